@@ -175,7 +175,7 @@ impl Device {
         // Such an interface gets its address by DHCP or PPP, or borrows one.
         let is_unnumbered = |own: &Interface| in_use(own) && own.addresses.is_empty();
         let routes_by_unnumbered = || {
-            self.tables.iter().flat_map(|table| &table.routes).any(|route| {
+            self.interfaces.iter().any(is_unnumbered) && self.tables.iter().flat_map(|table| &table.routes).any(|route| {
                 matches!(route.target, Target::Interface(own, _) | Target::Attached(own) if is_unnumbered(&self[own]))
             })
         };
@@ -187,8 +187,8 @@ impl Device {
                 !table.gaps.is_empty()
                     || table.routes.iter().any(|own| matches!(own.target, Target::Unknown(_)))
             };
-            (self.control.is_dynamic() || self.tables.iter().any(is_open_ended))
-                && self.interface_ids().filter(is_open).any(|id| !is_carrier(id))
+            self.interface_ids().filter(is_open).any(|id| !is_carrier(id))
+                && (self.control.is_dynamic() || self.tables.iter().any(is_open_ended))
         };
         !self.forwards.is_empty()
             && (self.made_as.is_some()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use netproof_model::Unknown;
-use netproof_source::{HIDDEN, Span};
+use netproof_source::{HIDDEN, Sources, Span};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -47,13 +47,22 @@ pub struct Assumed {
 
 impl Snapshot {
     pub(crate) fn locate(&self, span: Span) -> Location {
+        self.locate_with(span, Sources::brief_excerpt)
+    }
+
+    /// For a finding's own line, as its id and the `text` of `accept` rest on all of it.
+    pub(crate) fn locate_whole(&self, span: Span) -> Location {
+        self.locate_with(span, Sources::excerpt)
+    }
+
+    fn locate_with(&self, span: Span, quote: fn(&Sources, Span) -> String) -> Location {
         Location {
             file: self.sources.file(span.file).path.clone(),
             line: span.line,
             text: if self.is_unread(span) && self.sources.may_continue_secret(span) {
                 HIDDEN.to_owned()
             } else {
-                self.sources.excerpt(span)
+                quote(&self.sources, span)
             },
         }
     }

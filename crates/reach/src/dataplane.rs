@@ -49,6 +49,11 @@ impl<'a> Dataplane<'a> {
         Program { device: &self.network[device], compiled, fibs, assumptions: self.assumptions }
     }
 
+    /// Whether each device is a router, which can take a look at all its routes.
+    pub(crate) fn routers(&self) -> Vec<bool> {
+        self.network.devices.iter().map(|device| device.is_router()).collect()
+    }
+
     pub(crate) fn fib(&self, device: DeviceId, table: TableId) -> &'a Fib {
         &self.forwarding.fibs[device.index()][table.index()]
     }

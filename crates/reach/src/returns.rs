@@ -46,15 +46,14 @@ const MAX_FULL_SURVEY: usize = 4_000_000;
 const MAX_TRIES: usize = 6;
 
 pub fn bad_returns(plane: Dataplane<'_>) -> Vec<BadReturn> {
-    let lans = lans(plane);
-    let receivers = [lans.clone(), hosts(plane)].concat();
-    let stateful: Vec<bool> = plane
-        .network
-        .devices
+    let routers = plane.routers();
+    let lans = lans(plane, &routers);
+    let receivers = [lans.clone(), hosts(plane, &routers)].concat();
+    let stateful: Vec<bool> = routers
         .par_iter()
         .enumerate()
-        .map(|(at, device)| {
-            lans.len() > 1 && device.is_router() && plane.program(DeviceId::new(at)).habits().keeps_state
+        .map(|(at, &is_router)| {
+            lans.len() > 1 && is_router && plane.program(DeviceId::new(at)).habits().keeps_state
         })
         .collect();
     let survey_all = stateful.contains(&true) && lans.len() * stateful.len() <= MAX_FULL_SURVEY;
@@ -81,20 +80,20 @@ pub fn bad_returns(plane: Dataplane<'_>) -> Vec<BadReturn> {
 }
 
 /// In address order.
-fn lans(plane: Dataplane<'_>) -> Vec<Lan> {
+fn lans(plane: Dataplane<'_>, routers: &[bool]) -> Vec<Lan> {
     let (network, atlas) = (plane.network, plane.atlas());
-    let mut lans: Vec<Lan> = Vec::new();
+    let (mut lans, mut free_hosts) = (Vec::<Lan>::new(), FxHashMap::default());
     for owner in plane.forwarding.links.owners() {
         let (subnet, gateway) = (owner.address.subnet, owner.port);
         let is_lan = !is_point_to_point(subnet)
             && !network[gateway].loopback
             && network[gateway].table == TableId::MAIN;
-        if is_lan && network[gateway.device].is_router() {
-            let free = Addresses::from_iter([subnet]).minus(&atlas.edges).minus(&atlas.owned);
-            let host = free
-                .iter()
-                .last()
-                .map(|(family, (low, high))| Address { family, bits: high.min(low.saturating_add(8)) });
+        if is_lan && routers[gateway.device.index()] {
+            let host = *free_hosts.entry(subnet).or_insert_with(|| {
+                let free = Addresses::from_iter([subnet]).minus(&atlas.edges).minus(&atlas.owned);
+                let last = free.iter().last();
+                last.map(|(family, (low, high))| Address { family, bits: high.min(low.saturating_add(8)) })
+            });
             lans.extend(host.map(|host| Lan { subnet, host, gateway }));
         }
     }
@@ -104,11 +103,13 @@ fn lans(plane: Dataplane<'_>) -> Vec<Lan> {
 }
 
 /// The devices that are hosts, which choose their own gateways.
-fn hosts(plane: Dataplane<'_>) -> Vec<Lan> {
-    let owners =
-        plane.forwarding.links.owners().iter().filter(|owner| {
-            !plane.network[owner.port].loopback && !plane.network[owner.port.device].is_router()
-        });
+fn hosts(plane: Dataplane<'_>, routers: &[bool]) -> Vec<Lan> {
+    let owners = plane
+        .forwarding
+        .links
+        .owners()
+        .iter()
+        .filter(|owner| !plane.network[owner.port].loopback && !routers[owner.port.device.index()]);
     owners
         .map(|owner| Lan { subnet: owner.address.subnet, host: owner.address.address, gateway: owner.port })
         .collect()

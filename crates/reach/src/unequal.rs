@@ -85,7 +85,8 @@ fn spread_destinations(plane: Dataplane<'_>) -> Addresses {
     });
     // Which link a packet to a router comes in by is bound to matter, and to few.
     let owners = plane.forwarding.links.owners().iter().filter(|owner| !plane.network[owner.port].loopback);
-    let links = owners.filter(|owner| plane.network[owner.port.device].is_router()).map(|owner| {
+    let routers = plane.routers();
+    let links = owners.filter(|owner| routers[owner.port.device.index()]).map(|owner| {
         let InterfaceAddress { address, subnet, .. } = owner.address;
         if is_point_to_point(subnet) { subnet } else { Prefix::host(address) }
     });

@@ -7,7 +7,7 @@ use crate::marks::without_marks;
 use crate::secrets::{NARROWEST_WRAP, continues_secret, could_be_within_key, lines_within_keys};
 use crate::{Error, redact};
 
-const LONGEST_QUOTE: usize = 4096;
+const BRIEF_QUOTE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(u32);
@@ -175,13 +175,22 @@ impl Sources {
 
     /// The first line of a span, safe to show.
     pub fn excerpt(&self, span: Span) -> String {
+        self.quote(span, usize::MAX)
+    }
+
+    /// Only the start of a very long line, for what may quote it once for each of its words.
+    pub fn brief_excerpt(&self, span: Span) -> String {
+        self.quote(span, BRIEF_QUOTE)
+    }
+
+    fn quote(&self, span: Span, longest: usize) -> String {
         let text = self.file(span.file).text.get(span.start as usize..span.end as usize).unwrap_or("");
-        let first = text[..text.floor_char_boundary(2 * LONGEST_QUOTE)].lines().next().unwrap_or("");
+        let first = text[..text.floor_char_boundary(longest.saturating_mul(2))].lines().next().unwrap_or("");
         // Markup may have a whole file on one line, and is no part of a key.
         if !first.contains('<') && !first.contains('{') && self.is_within_key(span) {
             return crate::HIDDEN.to_owned();
         }
-        let quoted = quotable(first);
+        let quoted = start_of(first, longest);
         redact(quoted) + if quoted.len() < first.len() { "…" } else { "" }
     }
 
@@ -221,7 +230,7 @@ impl Sources {
             }
             piece = above;
         }
-        continues_secret(&pieces, quotable(line.trim()))
+        continues_secret(&pieces, start_of(line.trim(), BRIEF_QUOTE))
     }
 
     /// What a span says, with the lines indented under it, for comparing two versions: white space,
@@ -247,13 +256,12 @@ impl Sources {
     }
 }
 
-/// The start of a very long line, each word of which may have a finding that quotes it.
-fn quotable(line: &str) -> &str {
-    if line.len() <= LONGEST_QUOTE {
+fn start_of(line: &str, longest: usize) -> &str {
+    if line.len() <= longest {
         return line;
     }
     // A part of a word might not look like the secret that it is.
-    line[..line.floor_char_boundary(LONGEST_QUOTE)].trim_end_matches(|c: char| !c.is_whitespace())
+    line[..line.floor_char_boundary(longest)].trim_end_matches(|c: char| !c.is_whitespace())
 }
 
 /// How long the XML element at the start of a text is, if it ends on the same line.

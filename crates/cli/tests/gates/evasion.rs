@@ -250,6 +250,25 @@ fn an_acceptance_covers_only_what_was_looked_at() {
 }
 
 #[test]
+fn an_acceptance_rests_on_the_whole_of_a_long_line() {
+    let root = tempfile::tempdir().unwrap();
+    let ports: String = (1000..2000).map(|port| format!("{}, ", 2 * port)).collect();
+    let rules = format!(
+        "table inet f {{\n chain c {{\n  type filter hook input priority 0;\n  accept\n  \
+        tcp dport {{ {ports}22 }} drop comment \"spare\"\n }}\n}}\n"
+    );
+    std::fs::write(root.path().join("fw.nft"), &rules).unwrap();
+    let id = || json(root.path(), &["check", "."]).1["findings"][0]["id"].clone();
+    let first = id();
+    std::fs::write(root.path().join("fw.nft"), rules.replace("spare", "other")).unwrap();
+    assert_ne!(id(), first);
+    let entry = "accept: [{kind: dead-rule, text: comment other, reason: x}]";
+    std::fs::write(root.path().join("netproof.yaml"), entry).unwrap();
+    let (status, check) = json(root.path(), &["check", "."]);
+    assert_eq!((status, &check["accepted"][0]["line"]), (0, &json!(5)));
+}
+
+#[test]
 fn a_drafted_exception_keeps_its_addresses() {
     for (old, new) in [("-s 192.0.2.10/32 -i dmz", "-i dmz"), ("-d 192.0.2.10/32", "-d 192.0.2.0/24")] {
         let root = committed(&[]);

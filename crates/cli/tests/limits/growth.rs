@@ -251,10 +251,29 @@ fn tidying_many_dead_nftables_rules() {
     );
 }
 
+#[test]
+fn an_interface_in_many_zones() {
+    let panos = PANOS.to_owned() + &each(300, |at| format!("set zone z{at} network layer3 ethernet1/1"));
+    let srx = each(300, |at| format!("set security zones security-zone z{at} interfaces ge-0/0/0.0"));
+    for text in [panos, format!("{JUNOS}{SRX_ZONES}{srx}")] {
+        file("r.cfg", text).requiring(BLOCK).expect_under(BRIEF, "check .", UNKNOWN);
+    }
+}
+
+#[test]
+fn a_host_with_many_addresses() {
+    let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));
+    let files = file(
+        "h.ip",
+        format!("2: eth0: <UP,LOWER_UP> mtu 1500\n{addresses}3: eth1: <UP,LOWER_UP> mtu 1500\n"),
+    );
+    files.expect_under(BRIEF, "check .", answers("Checked 1 device"));
+}
+
 /// Each interface is a zone, and each pair of zones a filter.
 #[test]
 fn a_firewall_with_many_zones() {
-    let ports = each(100, |at| format!("edit v{at}\nset ip 10.0.{at}.1 255.255.255.0\nnext"));
+    let ports = each(200, |at| format!("edit v{at}\nset ip 10.0.{at}.1 255.255.255.0\nnext"));
     let policy = |service| {
         format!(
             "{FORTIOS}config system interface\n{ports}end\nconfig firewall policy\nedit 1\nset srcintf v1\nset dstintf v2

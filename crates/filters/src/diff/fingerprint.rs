@@ -61,6 +61,15 @@ impl Version<'_> {
         each.collect()
     }
 
+    /// Whether a chain that calls no other is rule for rule another version's. Most of a firewall's many are.
+    pub fn is_copy(&self, other: &Version<'_>, chains: [ChainId; 2]) -> bool {
+        let (own, theirs) = (&self.program.device[chains[0]], &other.program.device[chains[1]]);
+        let is_twin = |(a, b): (&Rule, &Rule)| a.action.callee().is_none() && self.rule(a) == other.rule(b);
+        own.policy.map(|policy| policy.decision) == theirs.policy.map(|policy| policy.decision)
+            && own.rules.len() == theirs.rules.len()
+            && own.rules.iter().zip(&theirs.rules).all(is_twin)
+    }
+
     /// The same for two rules that match and do the same, however they are spelt.
     pub fn rule(&self, rule: &Rule) -> Print {
         let lenient = rule.ports_pass_fragments;

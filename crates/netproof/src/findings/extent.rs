@@ -47,16 +47,19 @@ impl Snapshot {
         let place = |own: &Finding| Some((files.get(own.at.file.as_str())?.id, own.at.line));
         let wanted: FxHashSet<_> = findings.iter().filter_map(|own| place(own)).collect();
         let named: FxHashSet<&str> = findings.iter().map(|own| own.device.as_str()).collect();
-        let mut rules = FxHashMap::<_, BTreeSet<u64>>::default();
+        let mut by_span = FxHashMap::<Span, BTreeSet<u64>>::default();
         for device in self.network.devices.iter().filter(|own| named.contains(own.name.as_str())) {
             for rule in device.chains.iter().flat_map(|chain| &chain.rules).filter(|own| !own.implicit) {
                 let Span { file, line, .. } = rule.span;
                 if wanted.contains(&(file, line)) {
                     let decision = rule.action.decision().map_or(0, |own| own as u64 + 1);
-                    let alike = rules.entry(((file, line), self.sources.excerpt(rule.span))).or_default();
-                    alike.insert(matched(device, &rule.when) ^ decision);
+                    by_span.entry(rule.span).or_default().insert(matched(device, &rule.when) ^ decision);
                 }
             }
+        }
+        let mut rules = FxHashMap::<_, BTreeSet<u64>>::default();
+        for (span, prints) in by_span {
+            rules.entry(((span.file, span.line), self.sources.excerpt(span))).or_default().extend(prints);
         }
         let mut headings = Headings::default();
         let each = findings.iter().map(|own| match (own.kind, files.get(own.at.file.as_str())) {

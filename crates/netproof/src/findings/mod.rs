@@ -127,7 +127,7 @@ impl Snapshot {
         message: String,
         help: impl Into<String>,
     ) -> Finding {
-        Finding::new((kind, severity), self.device_name(device), self.locate(span), message, help)
+        Finding::new((kind, severity), self.device_name(device), self.locate_whole(span), message, help)
     }
 
     fn related(&self, span: Span, message: impl Into<String>) -> Related {

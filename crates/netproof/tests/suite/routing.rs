@@ -193,6 +193,26 @@ fn a_session_that_an_unknown_line_could_block_proves_nothing() {
     assert_eq!(with("deny tcp any any"), [Verdict::Violated]);
 }
 
+#[test]
+fn an_unread_static_route_may_or_may_not_beat_what_bgp_learns() {
+    let intent = "require:\n  - block: {from: 10.2.0.0/24, to: 10.3.0.128/26}\n";
+    let with = |option: &str| {
+        let route = format!("ip route 10.3.0.0 255.255.255.0 Null0 {option}");
+        let (first, second, third) =
+            (speaker(1, &[2, 3], "", &route), speaker(2, &[1], "", ""), speaker(3, &[1], "", ""));
+        verdicts(&load(&[
+            ("r1.cfg", &first),
+            ("r2.cfg", &second),
+            ("r3.cfg", &third),
+            ("netproof.yaml", intent),
+        ]))
+    };
+    assert_eq!(
+        [with(""), with("250"), with("250 frobnicate")],
+        [[Verdict::Holds], [Verdict::Violated], [Verdict::Unknown]]
+    );
+}
+
 const ANNOUNCED: &str = "announce:\n  - {from: 192.168.19.9, prefixes: [0.0.0.0/0, 198.51.100.0/24], path: [9, 64500], communities: '9:1'}\n";
 
 #[test]

@@ -226,6 +226,8 @@ pub struct StaticRoute<'a> {
     pub permanent: bool,
     pub tracked: bool,
     pub unread: bool,
+    /// More than the next hop is unread, so the device may not have the route at all.
+    pub garbled: bool,
     pub span: Span,
 }
 

@@ -201,6 +201,8 @@ impl<'a> Lowering<'a> {
         {
             self.add_gap(table, &Family::BOTH, statement, NOT_MODELLED);
         }
+        let odd_default =
+            block.get("defaults").and_then(odd_setting).map(|odd| self.unread(odd, NOT_MODELLED));
         for node in block.each(&["route"]) {
             let Some(prefix) = values::route_prefix(node.word()) else {
                 self.add_gap(table, &Family::BOTH, node, "this prefix cannot be read");
@@ -209,7 +211,11 @@ impl<'a> Lowering<'a> {
             if self.is_martian(table, prefix) {
                 continue;
             }
-            for route in self.static_route((table, prefix), node, block.get("defaults")) {
+            let routes = match odd_default.clone() {
+                Some(cause) => self.unknown_route(prefix, node, cause),
+                None => self.static_route((table, prefix), node, block.get("defaults")),
+            };
+            for route in routes {
                 for &(to, _) in copies.iter().filter(|(_, family)| *family == prefix.family()) {
                     let copy = self.resolved(&route, table);
                     self.device.tables[to.index()].routes.extend(copy);
@@ -239,6 +245,12 @@ impl<'a> Lowering<'a> {
         Some(Route { target, ..route.clone() })
     }
 
+    /// What the protocols make of it is unknown too, as its preference and attributes are.
+    fn unknown_route(&mut self, prefix: Prefix, node: Node<'a>, cause: Arc<Unknown>) -> Vec<Route> {
+        self.device.control.doubts.push((prefix, cause.clone()));
+        vec![Route { prefix, target: Target::Unknown(cause), preference: 1, span: node.span() }]
+    }
+
     fn static_route(
         &mut self,
         (table, prefix): (TableId, Prefix),
@@ -258,13 +270,9 @@ impl<'a> Lowering<'a> {
             return Vec::new();
         }
         let recursive = is_on("resolve", "no-resolve") == Some(true);
-        let bad_number =
-            |own: &Node| matches!(own.word(), "preference" | "metric") && setting(node, own.word()).is_none();
-        if let Some(odd) =
-            node.statements().find(|own| !ROUTE_SETTINGS.contains(&own.word()) || bad_number(own))
-        {
-            let target = Target::Unknown(self.unread(odd, NOT_MODELLED));
-            return vec![Route { prefix, target, preference: 1, span: node.span() }];
+        if let Some(odd) = odd_setting(node) {
+            let cause = self.unread(odd, NOT_MODELLED);
+            return self.unknown_route(prefix, node, cause);
         }
 
         let mut routes = Vec::new();
@@ -351,6 +359,13 @@ impl<'a> Lowering<'a> {
             _ => Some(Target::Unknown(self.unread(hop, "this next hop cannot be read"))),
         }
     }
+}
+
+/// A setting of a static route, or of their defaults, that cannot be read.
+fn odd_setting(node: Node<'_>) -> Option<Node<'_>> {
+    let bad_number =
+        |own: &Node| matches!(own.word(), "preference" | "metric") && setting(node, own.word()).is_none();
+    node.statements().find(|own| !ROUTE_SETTINGS.contains(&own.word()) || bad_number(own))
 }
 
 fn setting(node: Node<'_>, word: &str) -> Option<u32> {

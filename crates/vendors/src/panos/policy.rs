@@ -6,12 +6,14 @@ use netproof_model::{
     Action, Condition, Decision, Effect, InterfaceId, Policy, Rule, Side, Unknown, unknown,
 };
 use netproof_sets::Formula;
+use rustc_hash::FxHashSet;
 
 use super::objects::{Objects, is_any};
 use super::{Lowering, strays};
 use crate::shared::gaps::{Notes, undecided};
 use crate::shared::tree::Node;
 use crate::shared::zones::{Pairs, ZoneNames, ZonePolicy, ZoneRule, Zones};
+use crate::shared::{enters_by, leaves_by};
 
 /// Settings that narrow a rule by something that the packet does not show: key, kind, description.
 const UNSEEN: [(&str, &str, &str); 10] = [
@@ -83,11 +85,20 @@ impl<'t> Lowering<'t> {
         let mut policy = ZonePolicy { zones: Vec::new(), rules: Vec::new(), between, span };
         let mut zones = ZoneNames::default();
         let defined = objects.vsys.at("zone");
+        let mut zoned = FxHashSet::default();
         for zone in defined.children() {
             let position = zones.open(&mut policy, &zone.name, within);
             let members = ["layer3", "layer2", "virtual-wire"].map(|kind| zone.at("network").at(kind));
-            let members = members.into_iter().flat_map(Node::children);
-            policy.zones[position].interfaces = members.map(|name| self.interface(name)).collect();
+            for name in members.into_iter().flat_map(Node::children) {
+                let id = self.interface(name);
+                if zoned.insert(id) {
+                    policy.zones[position].interfaces.push(id);
+                } else {
+                    let crosses = enters_by([id]).or(leaves_by([id]));
+                    let rule = self.notes.hazard(crosses, name.span, "the interface is in another zone too");
+                    policy.rules.push(ZoneRule { from: Zones::Any, to: Zones::Any, pairs: Pairs::All, rule });
+                }
+            }
         }
         let (security, nat) = (objects.rules("security"), objects.rules("nat"));
         let named = security.iter().chain(&nat).flat_map(|rule| ["from", "to"].map(|key| rule.at(key)));

@@ -59,7 +59,11 @@ impl Versus<'_> {
         family: Family,
         part: &mut Part,
     ) -> Result<(), Error> {
-        let (versions, sets) = (self.versions(devices), &mut PacketSets::default());
+        let versions = self.versions(devices);
+        if versions[0].is_copy(&versions[1], chains) {
+            return Ok(());
+        }
+        let sets = &mut PacketSets::default();
         let asked = sets.space.formula(&self.packets);
         let changes =
             netproof_filters::changes(sets, versions, chains, family, asked).map_err(too_complex)?;

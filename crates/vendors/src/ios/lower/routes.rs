@@ -116,6 +116,9 @@ impl<'c, 'a> Lowering<'c, 'a> {
             return self.add_gap(table, route.family, Unknown::unread(route.span));
         };
         route.tag.into_iter().for_each(|tag| self.add_tag(prefix, route.span, tag));
+        if route.garbled {
+            self.device.control.doubts.push((prefix, Arc::new(Unknown::unread(route.span))));
+        }
         let doubt =
             |kind, description| Target::Unknown(Arc::new(Unknown::new(kind, description, route.span)));
         let target = match (&route.interface, route.gateway) {

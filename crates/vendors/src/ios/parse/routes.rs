@@ -7,6 +7,8 @@ use crate::cisco::Words;
 use crate::cisco::routing::dotted_number;
 use crate::ios::config::StaticRoute;
 
+const LEASED: &str = "the next hop comes from DHCP";
+
 impl<'a> Parser<'a> {
     pub(super) fn static_route(
         &mut self,
@@ -38,6 +40,7 @@ impl<'a> Parser<'a> {
             permanent: false,
             tracked: false,
             unread: false,
+            garbled: false,
             span: self.span,
         };
         let reading = self.read_route(&mut route, words);
@@ -52,6 +55,7 @@ impl<'a> Parser<'a> {
         if let Err(reason) = reading {
             self.unread(reason);
             (route.unread, route.distance) = (true, 1);
+            route.garbled = reason != LEASED;
         }
         self.config.routes.push(route);
         Some(Mode::Global)
@@ -90,7 +94,7 @@ impl<'a> Parser<'a> {
                     words.word();
                     while quoted && words.word().is_some_and(|word| !word.ends_with('"')) {}
                 }
-                "dhcp" => return Err("the next hop comes from DHCP"),
+                "dhcp" => return Err(LEASED),
                 _ => {
                     route.distance = word.parse().map_err(|_| "the route has an option that is not known")?
                 }

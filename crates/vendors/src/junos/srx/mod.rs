@@ -14,7 +14,7 @@ use netproof_model::{
     header, unknown,
 };
 use netproof_sets::{Family, Field, Formula, Test, names, tcp};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
 use super::interfaces::routed;
@@ -141,6 +141,13 @@ impl<'a> Srx<'_, 'a> {
                 self.lowering.interface_hazard(statement, &interfaces);
             }
             node.at(&["interfaces", "all"]).into_iter().for_each(|all| self.lowering.general_hazard(all));
+        }
+        // Junos refuses an interface in two zones, and either may be the one that was meant.
+        let mut zoned = FxHashSet::default();
+        for zone in &mut self.zones {
+            for (id, name) in zone.members.extract_if(.., |(id, _)| !zoned.insert(*id)) {
+                self.lowering.interface_hazard(name, &[id]);
+            }
         }
         // A file with policies alone still has their zones.
         for from in self.security.each(&["policies", "from-zone"]) {

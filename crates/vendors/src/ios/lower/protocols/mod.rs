@@ -153,6 +153,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
         let (policies, unread) = policies.into_parts();
         control.policies = policies;
         control.static_attributes = std::mem::take(&mut self.device.control.static_attributes);
+        control.doubts.append(&mut self.device.control.doubts);
         let reason = "a prefix peer without `remote-as` is not modelled";
         let open = control.unmodelled_neighbors.iter().map(|own| own.cause.span);
         self.device.unread.extend(open.map(|span| Unread { span, reason: reason.to_owned() }));

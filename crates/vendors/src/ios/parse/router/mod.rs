@@ -78,9 +78,13 @@ impl<'a> Parser<'a> {
         };
         let name = words.read(|word| (word != "vrf").then(|| self.name(word).text)).unwrap_or("");
         let home = words.value_of("vrf").and_then(|vrf| self.vrf_named(vrf));
-        if words.peek().is_some_and(|next| {
-            !next.starts_with('!') && !matches!(next, "instance" | "router-id" | "mobile")
-        }) {
+        let is_extra =
+            |next: &str| !next.starts_with('!') && !matches!(next, "instance" | "router-id" | "mobile");
+        // Only NX-OS gives OSPF processes names.
+        let is_numbered = kind == Kind::Ospf && matches!(self.config.flavor, Flavor::Ios | Flavor::Eos);
+        if words.peek().is_some_and(is_extra)
+            || is_numbered && !name.bytes().all(|byte| byte.is_ascii_digit())
+        {
             self.unread(crate::slips::MALFORMED);
         }
         let protocols = &mut self.config.protocols;
