@@ -249,6 +249,17 @@ fn an_acceptance_covers_only_what_was_looked_at() {
     assert_eq!(kinds("accepted"), ["dead-rule"]);
 }
 
+/// Users keep ids in their files, so a change to how they are made needs a migration.
+#[test]
+fn stored_ids_still_name_their_findings() {
+    let root = office(&[]);
+    let ids = ["forwarding-loop/5de7e60e43e8", "dead-rule/b863be5074b0"];
+    let entries = ids.map(|id| format!("- {{id: {id}, reason: x}}\n")).concat();
+    std::fs::write(root.path().join("netproof.yaml"), format!("accept:\n{entries}")).unwrap();
+    let check = json(root.path(), &["check", "."]).1;
+    assert_eq!([&check["accepted"][0]["id"], &check["accepted"][1]["id"]], ids);
+}
+
 #[test]
 fn an_acceptance_rests_on_the_whole_of_a_long_line() {
     let root = tempfile::tempdir().unwrap();
