@@ -6,6 +6,7 @@ use netproof_model::control::{Attributes, NextHop, Origin, Protocol, RouteType};
 use netproof_model::{InterfaceId, Port, TableId, Unknown};
 use netproof_sets::{Address, Prefix};
 use netproof_source::Span;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 /// A route's target with its recursion resolved.
@@ -70,11 +71,19 @@ impl Hops {
     pub(crate) fn add(&mut self, exits: impl IntoIterator<Item = Exit>) {
         /// One is enough to make the route unknown.
         const MAX_UNKNOWNS: usize = 64;
-        let is_unknown = |exit: &&Exit| matches!(exit, Exit::Unknown(_));
-        for exit in exits {
-            let is_needless =
-                is_unknown(&&exit) && self.exits.iter().filter(is_unknown).nth(MAX_UNKNOWNS - 1).is_some();
-            if !is_needless && !self.exits.contains(&exit) {
+        /// Up to this many, a scan is quicker than a set.
+        const FEW: usize = 32;
+        let is_unknown = |exit: &Exit| matches!(exit, Exit::Unknown(_));
+        let mut unknowns = self.exits.iter().filter(|exit| is_unknown(exit)).count();
+        let mut seen = FxHashSet::default();
+        for (at, exit) in exits.into_iter().enumerate() {
+            if at == FEW {
+                seen.extend(self.exits.iter().cloned());
+            }
+            let is_needless = is_unknown(&exit) && unknowns >= MAX_UNKNOWNS;
+            if !is_needless && if at < FEW { !self.exits.contains(&exit) } else { seen.insert(exit.clone()) }
+            {
+                unknowns += usize::from(is_unknown(&exit));
                 self.exits.push(exit);
             }
         }

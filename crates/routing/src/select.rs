@@ -185,6 +185,7 @@ impl<'a> Selection<'a> {
         }
         let (configured, learned) = (group.configured.clone(), group.learned.take());
         let (mut best, mut hops): (Option<&Route>, _) = (None, Hops::default());
+        let mut all_exits = SmallVec::<[Exit; 1]>::new();
         for position in configured {
             let route = self.routes[table.index()][position];
             if best
@@ -210,9 +211,10 @@ impl<'a> Selection<'a> {
                         None
                     },
                 );
-                hops.add(exits);
+                all_exits.extend(exits);
             }
         }
+        hops.add(all_exits);
         let selected = best.map(|route| self.installed(route, hops)).or(learned);
         self.groups[table.index()][at].progress = Progress::Done(selected.clone());
         selected

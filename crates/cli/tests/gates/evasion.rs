@@ -252,7 +252,7 @@ fn an_acceptance_covers_only_what_was_looked_at() {
 /// Users keep ids in their files, so a change to how they are made needs a migration.
 #[test]
 fn stored_ids_still_name_their_findings() {
-    let root = office(&[]);
+    let root = committed(&[]);
     let ids = ["forwarding-loop/5de7e60e43e8", "dead-rule/b863be5074b0"];
     let entries = ids.map(|id| format!("- {{id: {id}, reason: x}}\n")).concat();
     std::fs::write(root.path().join("netproof.yaml"), format!("accept:\n{entries}")).unwrap();

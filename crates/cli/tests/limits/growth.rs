@@ -261,6 +261,15 @@ fn an_interface_in_many_zones() {
 }
 
 #[test]
+fn tidying_where_no_removal_can_be_proved() {
+    let rules = "  tcp dport 22 accept\n".repeat(3000);
+    let text = format!(
+        "table ip t {{\nunheard-of\n chain c {{\n  type filter hook input priority 0;\n{rules} }}\n}}\n"
+    );
+    file("h.nft", text).expect_under(BRIEF, "repair . --tidy", answers("rules that stay"));
+}
+
+#[test]
 fn a_host_with_many_addresses() {
     let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));
     let files = file(

@@ -101,6 +101,13 @@ fn size_of_a_regular_expression() {
 }
 
 #[test]
+fn members_of_all_interface_ranges() {
+    unread_past(20, |count| {
+        file("r.cfg", IOS.to_owned() + &"interface range Ethernet2/1 - 5000\n".repeat(count))
+    });
+}
+
+#[test]
 fn members_of_an_interface_range() {
     unread_past(8192, |count| {
         file("r.cfg", format!("{IOS}interface range Ethernet2/1 - {count}\n shutdown\n"))

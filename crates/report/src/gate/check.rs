@@ -2,7 +2,7 @@
 
 use netproof::{Check, Explanation, Finding, Location, Requirement, Severity, StepKind, UnreadLine, Verdict};
 
-use super::{Entry, Gate, Review, Standing, of_verdict, plain};
+use super::{Entry, Gate, Review, Standing, details, of_verdict, plain};
 use crate::TextOptions;
 use crate::check as text;
 use crate::style::count;
@@ -48,7 +48,7 @@ fn finding(finding: &Finding, options: TextOptions) -> Entry<'_> {
     Entry {
         at: Some(finding.at.clone()),
         related: finding.related.iter().map(|own| (&own.at, own.message.as_str())).collect(),
-        details: plain(|out| text::finding(out, &[finding], true, options)),
+        details: details(move |out| text::finding(out, &[finding], true, options)),
         id: finding.id.clone(),
         name: Some(format!("{}: {}", finding.id, finding.at.gist())),
         ..Entry::new(
@@ -82,8 +82,8 @@ fn requirement(requirement: &Requirement, options: TextOptions) -> Entry<'_> {
         at: Some(Location { file: file.clone(), line: *line, text: String::new() }),
         related: doubts.chain(steps).chain(lines).collect(),
         details: match *verdict == Verdict::Holds && requirement.assumed.is_empty() {
-            true if requirement.unattached.is_empty() => String::new(),
-            _ => plain(|out| text::requirement(out, requirement, options)),
+            true if requirement.unattached.is_empty() => None,
+            _ => details(move |out| text::requirement(out, requirement, options)),
         },
         name: Some(format!("requirement: {name}")),
         ..Entry::new("requirements", rule, standing, format!("requirement \"{name}\" {is}{cause}"), name)

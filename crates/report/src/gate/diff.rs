@@ -5,7 +5,7 @@ use netproof::{
     Location,
 };
 
-use super::{Entry, Gate, Review, Standing, of_verdict, plain};
+use super::{Entry, Gate, Review, Standing, details, of_verdict, plain};
 use crate::TextOptions;
 use crate::diff as text;
 use crate::style::{count, shortened};
@@ -100,7 +100,7 @@ fn change(change: &Change, is_certain: bool, options: TextOptions) -> Entry<'_> 
     Entry {
         at: added.or(new).or(removed).or(old).cloned(),
         related: related.into_iter().filter_map(|(at, what)| Some((at?, what))).collect(),
-        details: plain(|out| match change.flow {
+        details: details(move |out| match change.flow {
             Some(_) => crate::flows::flows(out, std::slice::from_ref(change), options),
             None => text::entry(out, &[change], is_certain, options),
         }),
@@ -117,7 +117,7 @@ fn route(route: &ChangedRoute, options: TextOptions) -> Entry<'_> {
     let standing = if route.is_certain() { Standing::Warning } else { Standing::Unknown };
     let table = plain(|out| write!(out, "{}", crate::routes::table_name(&route.device, &route.vrf)));
     Entry {
-        details: plain(|out| text::routes(out, std::slice::from_ref(route), options)),
+        details: details(move |out| text::routes(out, std::slice::from_ref(route), options)),
         ..titled(Explanation::ROUTE, standing, format!("{how} route for {} on {table}", route.prefix))
     }
 }
@@ -125,7 +125,7 @@ fn route(route: &ChangedRoute, options: TextOptions) -> Entry<'_> {
 fn policy(policy: &ChangedPolicy, options: TextOptions) -> Entry<'_> {
     Entry {
         at: policy.after.clone().or(policy.before.clone()),
-        details: plain(|out| text::policies(out, std::slice::from_ref(policy), options)),
+        details: details(move |out| text::policies(out, std::slice::from_ref(policy), options)),
         ..titled(
             Explanation::POLICY,
             Standing::Note,
@@ -140,7 +140,7 @@ fn decisions(policy: &ChangedDecisions, options: TextOptions) -> Entry<'_> {
     let start = || Location { file: policy.file.clone(), line: 1, text: String::new() };
     Entry {
         at: Some(rule.map_or_else(start, |rule| rule.at.clone().into())),
-        details: plain(|out| crate::query::decisions(out, policy, options)),
+        details: details(move |out| crate::query::decisions(out, policy, options)),
         ..titled(
             Explanation::DECISION,
             standing,

@@ -67,15 +67,17 @@ fn case(out: &mut dyn Write, entry: &Entry<'_>, seen: &mut Occurrences) -> io::R
         write!(out, r#" file="{}" line="{}""#, attribute(&relative(&at.file)), at.line)?;
     }
     let (kind, message) = (entry.rule.kind, attribute(&entry.title));
-    let details = if entry.details.is_empty() { message.clone() } else { escaped(&entry.details) };
+    let details = || entry.details().map_or_else(|| message.clone(), |text| escaped(&text));
     let body = match (outcome(entry), entry.accepted) {
-        (Outcome::Failure, _) => format!(r#"<failure type="{kind}" message="{message}">{details}</failure>"#),
-        (Outcome::Error, _) => format!(r#"<error type="{kind}" message="{message}">{details}</error>"#),
+        (Outcome::Failure, _) => {
+            format!(r#"<failure type="{kind}" message="{message}">{}</failure>"#, details())
+        }
+        (Outcome::Error, _) => format!(r#"<error type="{kind}" message="{message}">{}</error>"#, details()),
         (Outcome::Skipped, Some(own)) => {
             format!(r#"<skipped message="accepted: {}"/>"#, attribute(&own.reason))
         }
         (Outcome::Skipped, None) => format!(r#"<skipped message="{}: {kind}"/>"#, entry.standing.name()),
-        (Outcome::Pass, _) => format!("<system-out>{details}</system-out>"),
+        (Outcome::Pass, _) => format!("<system-out>{}</system-out>", details()),
     };
     writeln!(out, ">\n      {body}\n    </testcase>")
 }

@@ -45,7 +45,7 @@ pub fn write(out: &mut dyn Write, review: &Review<'_>, options: TextOptions) -> 
             if options.all { (usize::MAX, usize::MAX) } else { (SHOWN_IN_FULL, SHOWN_IN_LIST) };
         for (number, entry) in alike.iter().enumerate() {
             let has_room = |shown: &String| text.len() + shown.len() <= MAX_BYTES - CLOSING_BYTES;
-            let full = (is_urgent && number < in_full && !entry.details.is_empty()).then(|| full(entry));
+            let full = (is_urgent && number < in_full).then(|| full(entry)).flatten();
             match full.filter(has_room).or_else(|| (number < in_list).then(|| line(entry)).filter(has_room)) {
                 Some(shown) => text += &shown,
                 None => *left_out.entry((entry.standing, heading(entry), entry.rule.kind)).or_default() += 1,
@@ -83,8 +83,8 @@ fn label(entry: &Entry<'_>) -> String {
     format!("**{}**{place}", entry.rule.kind)
 }
 
-fn full(entry: &Entry<'_>) -> String {
-    format!("\n{}\n\n{}", label(entry), block(&entry.details))
+fn full(entry: &Entry<'_>) -> Option<String> {
+    Some(format!("\n{}\n\n{}", label(entry), block(&entry.details()?)))
 }
 
 fn line(entry: &Entry<'_>) -> String {

@@ -68,6 +68,12 @@ impl Standing {
     }
 }
 
+type Details<'a> = Box<dyn Fn(&mut dyn Write) -> io::Result<()> + 'a>;
+
+fn details<'a>(write: impl Fn(&mut dyn Write) -> io::Result<()> + 'a) -> Option<Details<'a>> {
+    Some(Box::new(write))
+}
+
 struct Entry<'a> {
     /// The JUnit suite.
     group: &'static str,
@@ -78,8 +84,8 @@ struct Entry<'a> {
     name: Option<String>,
     at: Option<Location>,
     related: Vec<(&'a Location, &'a str)>,
-    /// As the text report shows it.
-    details: String,
+    /// As the text report shows it. Most formats show it for few entries, or none.
+    details: Option<Details<'a>>,
     /// The same from one run to the next, wherever the lines are.
     id: String,
     accepted: Option<&'a Accepted>,
@@ -95,13 +101,17 @@ impl<'a> Entry<'a> {
         identity: &str,
     ) -> Self {
         let id = format!("{}/{:012x}", rule.kind, xxhash_rust::xxh3::xxh3_64(identity.as_bytes()) >> 16);
-        let (details, related) = (String::new(), Vec::new());
+        let (details, related) = (None, Vec::new());
         Entry { group, rule, standing, title, name: None, at: None, related, details, id, accepted: None }
     }
 
     fn timed_out() -> Self {
         let title = "the time ran out before everything was checked".to_owned();
         Entry::new("limits", Explanation::TIMED_OUT, Standing::Unknown, title, "")
+    }
+
+    fn details(&self) -> Option<String> {
+        self.details.as_ref().map(plain).filter(|text| !text.is_empty())
     }
 
     fn place(&self) -> Option<String> {

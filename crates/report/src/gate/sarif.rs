@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use netproof::{Explanation, Location};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Entry, Occurrences, Review, Standing, cell, relative};
@@ -13,33 +14,63 @@ const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 const MAX_RELATED: usize = 100;
 
 pub fn write(out: &mut dyn Write, review: &Review<'_>, checked: &Path) -> io::Result<()> {
-    let (mut rules, mut seen) = (Vec::<Explanation>::new(), Occurrences::default());
-    // Viewers show every result as an alert, so what holds is only counted.
-    let listed = review.entries.iter().filter(|entry| entry.standing != Standing::Passed);
-    let results = listed.map(|entry| {
-        let index = rules.iter().position(|rule| *rule == entry.rule).unwrap_or(rules.len());
-        rules.extend((index == rules.len()).then_some(entry.rule));
-        let mut result = result(entry, checked);
-        result["ruleIndex"] = index.into();
-        result["partialFingerprints"] =
-            json!({"netproof/v1": format!("{}:{}", entry.id, seen.next(&entry.id))});
-        if review.is_only_new {
-            result["baselineState"] = "new".into();
-        }
-        result
-    });
-    let results: Vec<Value> = results.collect();
-    let rules: Vec<Value> = rules.iter().map(rule).collect();
-    let mut run = json!({
-        "tool": {"driver": {"name": "netproof", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
-        "invocations": [{"executionSuccessful": true}],
-        "properties": {"headline": review.headline, "summary": review.summary},
-    });
-    run["results"] = results.into();
-    let mut log = json!({"$schema": SCHEMA, "version": "2.1.0"});
-    log["runs"] = vec![run].into();
-    serde_json::to_writer_pretty(&mut *out, &log)?;
+    let mut rules = Vec::<Explanation>::new();
+    for entry in listed(review) {
+        rules.extend((!rules.contains(&entry.rule)).then_some(entry.rule));
+    }
+    let described: Vec<Value> = rules.iter().map(rule).collect();
+    let run = Run {
+        invocations: json!([{"executionSuccessful": true}]),
+        properties: json!({"headline": review.headline, "summary": review.summary}),
+        results: Results { review, rules, checked },
+        tool: json!({"driver": {"name": "netproof", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": described}}),
+    };
+    serde_json::to_writer_pretty(&mut *out, &Log { schema: SCHEMA, runs: [run], version: "2.1.0" })?;
     writeln!(out)
+}
+
+/// Viewers show every result as an alert, so what holds is only counted.
+fn listed<'a>(review: &'a Review<'a>) -> impl Iterator<Item = &'a Entry<'a>> {
+    review.entries.iter().filter(|entry| entry.standing != Standing::Passed)
+}
+
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    runs: [Run<'a>; 1],
+    version: &'static str,
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    invocations: Value,
+    properties: Value,
+    results: Results<'a>,
+    tool: Value,
+}
+
+/// Made one at a time as they are written, as each takes kilobytes.
+struct Results<'a> {
+    review: &'a Review<'a>,
+    rules: Vec<Explanation>,
+    checked: &'a Path,
+}
+
+impl Serialize for Results<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut seen = Occurrences::default();
+        serializer.collect_seq(listed(self.review).map(|entry| {
+            let mut result = result(entry, self.checked);
+            result["ruleIndex"] = self.rules.iter().position(|rule| *rule == entry.rule).into();
+            result["partialFingerprints"] =
+                json!({"netproof/v1": format!("{}:{}", entry.id, seen.next(&entry.id))});
+            if self.review.is_only_new {
+                result["baselineState"] = "new".into();
+            }
+            result
+        }))
+    }
 }
 
 fn rule(Explanation { kind, summary, why, remedy }: &Explanation) -> Value {

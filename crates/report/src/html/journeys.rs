@@ -112,8 +112,8 @@ impl<'a> Journeys<'a> {
 
     /// Where nothing arrives, the path of a packet that is stopped says why.
     pub fn add_cells(&mut self, matrix: &Matrix) {
-        /// Once this many paths are traced, the other cells get none.
-        const MOST_TRACED: usize = 50_000;
+        /// Once the traced paths have this many steps, the other cells get none.
+        const MOST_TRACED: usize = 300_000;
         let traced = AtomicUsize::new(0);
         let journey = |own: &Self, pair: &Pair| {
             let is_same = |other: &&Pair| other.from == pair.from && other.to == pair.to;
@@ -124,7 +124,9 @@ impl<'a> Journeys<'a> {
             };
             let example = || example_of(snapshot, own.graph.topology, pair, &matrix.packets);
             let trace = unless_stopped(example).ok()??.traces.pop()?;
-            traced.fetch_add(trace.paths.len(), Ordering::Relaxed);
+            let paths = trace.paths.iter().chain(trace.reply.iter().flat_map(|reply| &reply.paths));
+            let steps = paths.flat_map(|path| &path.hops).map(|hop| 1 + hop.steps.len());
+            traced.fetch_add(steps.sum(), Ordering::Relaxed);
             let matters = |reply: &Reply| reply.returns != Some(true);
             match own.old {
                 Some(_) => own.of_packet(&trace.from, &trace.packet, matters),
@@ -132,8 +134,12 @@ impl<'a> Journeys<'a> {
             }
         };
         let pairs: Vec<_> = matrix.versions.first().into_iter().flatten().enumerate().collect();
-        for some in pairs.chunks(64).take_while(|_| traced.load(Ordering::Relaxed) < MOST_TRACED) {
+        // In batches, so that the same cells get pictures on any number of threads. One trace may spend it all.
+        let mut done = 0;
+        while done < pairs.len() && traced.load(Ordering::Relaxed) < MOST_TRACED {
+            let some = &pairs[done..pairs.len().min(done + done.clamp(4, 64))];
             self.add_all(some.iter().map(|&(at, pair)| (format!("cell/{at}"), pair)), journey);
+            done += some.len();
         }
     }
 

@@ -13,6 +13,8 @@ use crate::{DiffOptions, DiffVerdict, Snapshot};
 
 /// Each trial reads the files again and compares them.
 const MAX_TRIALS: usize = 200;
+/// Removals that are tried alone, to see whether any can be proved.
+const SAMPLES: usize = 8;
 
 fn removals(snapshot: &Snapshot, id: DeviceId, locks: &Locks) -> Vec<Edit> {
     let device = &snapshot.network[id];
@@ -67,17 +69,24 @@ pub fn tidy(snapshot: &Snapshot, locks: &Locks) -> Result<Repair, Error> {
     let by_device = all.par_chunk_by(|a, b| a.device == b.device);
     let writable: Vec<Edit> = by_device.flat_map_iter(|edits| writable(snapshot, edits)).cloned().collect();
     let (mut kept, mut best, mut open) = (Vec::new(), None, vec![&writable[..]]);
-    for _ in 0..MAX_TRIALS {
+    let is_same = |edited: &Version<'_>| {
+        let diff = snapshot.diff(edited.snapshot(), &DiffOptions::default());
+        diff.is_ok_and(|diff| {
+            diff.verdict == DiffVerdict::Same && diff.policies.is_empty() && diff.requirements.is_empty()
+        })
+    };
+    let proved = |edits: &[Edit]| original.edited(edits).ok().filter(is_same);
+    // An unread line can bar every removal, and halving would spend all the trials to learn that.
+    let is_hopeless = || {
+        writable.len() > MAX_TRIALS / 2
+            && writable.chunks(writable.len().div_ceil(SAMPLES)).all(|part| proved(&part[..1]).is_none())
+    };
+    for trial in 0..MAX_TRIALS {
         let Some(part) = open.pop().filter(|part| !part.is_empty()) else { break };
         let edits = [&kept[..], part].concat();
-        let is_same = |edited: &Version<'_>| {
-            let diff = snapshot.diff(edited.snapshot(), &DiffOptions::default());
-            diff.is_ok_and(|diff| {
-                diff.verdict == DiffVerdict::Same && diff.policies.is_empty() && diff.requirements.is_empty()
-            })
-        };
-        match original.edited(&edits).ok().filter(is_same) {
+        match proved(&edits) {
             Some(edited) => (kept, best) = (edits, Some(edited)),
+            None if trial == 0 && is_hopeless() => break,
             None if part.len() > 1 => open.extend([&part[part.len() / 2..], &part[..part.len() / 2]]),
             None => {}
         }

@@ -17,6 +17,8 @@ use crate::ios::interface_name;
 use crate::ios::protocols::GroupSetting;
 use crate::slips::{MALFORMED, misspelt};
 
+const MAX_NAMED_BY_RANGES: usize = 100_000;
+
 impl<'a> Parser<'a> {
     pub(super) fn open_interfaces(&mut self, words: &[&'a str]) -> Option<Mode<'a>> {
         let mut rest = Words(words);
@@ -27,7 +29,11 @@ impl<'a> Parser<'a> {
         let names = if matches!(words, ["breakout" | "defaults" | "profile", ..]) {
             return Some(Mode::Skipped);
         } else if is_range {
-            interface_name::read_range(rest.0, self.text, self.config.flavor)
+            let has_room = self.named_by_ranges < MAX_NAMED_BY_RANGES;
+            let names =
+                has_room.then(|| interface_name::read_range(rest.0, self.text, self.config.flavor)).flatten();
+            self.named_by_ranges += names.as_ref().map_or(0, Vec::len);
+            names
         } else {
             // A sketch may call an interface by a word alone.
             let word = || (words.len() == 1).then(|| self.name(words[0]).text.to_owned());

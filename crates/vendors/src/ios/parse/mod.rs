@@ -73,6 +73,7 @@ fn parser<'a>(file: &SourceFile, text: &'a Folded, flavor: Flavor) -> Parser<'a>
         indents_blocks: false,
         is_listing: false,
         selected: Vec::new(),
+        named_by_ranges: 0,
         subblock_indent: None,
         group: ("", ""),
         inner: Vec::new(),
@@ -129,6 +130,8 @@ struct Parser<'a> {
     /// Whether the latest access list is in the output of `show access-lists`.
     is_listing: bool,
     selected: Vec<usize>,
+    /// How many interfaces the ranges so far have stood for.
+    named_by_ranges: usize,
     /// Of a line that opened a block within an interface.
     subblock_indent: Option<usize>,
     /// The HSRP or VRRP group that was last named.
