@@ -11,6 +11,9 @@ use rustc_hash::FxHashMap;
 use crate::Links;
 use crate::rib::{Exit, Hops, Installed, Rib};
 
+/// Packets may take each from each interface. A route with more is unknown.
+const MAX_NEXT_HOPS: usize = 1024;
+
 pub fn tables(network: &Network, links: &Links, device: DeviceId, ribs: &[Rib]) -> Vec<Fib> {
     let build = |Rib(selected): &Rib| {
         let mut builder = Builder::new(network, links, device);
@@ -120,7 +123,7 @@ impl<'a> Builder<'a> {
     /// The same devices answer for all of an interval.
     fn neighbors(&self, route: &Installed, family: Family, addresses: Interval) -> Vec<Interval> {
         let mut found = Vec::new();
-        for exit in &route.hops.exits {
+        for exit in route.hops.exits.iter().filter(|_| route.hops.exits.len() <= MAX_NEXT_HOPS) {
             if let Exit::Attached(interface) = *exit {
                 let from = Port { device: self.device, interface };
                 let owners = self.links.owners_in(family, addresses).iter();
@@ -140,8 +143,6 @@ impl<'a> Builder<'a> {
     }
 
     fn forwarding(&mut self, route: &Installed, neighbor: Option<Address>) -> u32 {
-        /// Packets may take each from each interface.
-        const MAX_NEXT_HOPS: usize = 1024;
         let mut ways: Vec<Way> = Vec::new();
         for exit in &route.hops.exits {
             if route.hops.exits.len() > MAX_NEXT_HOPS {

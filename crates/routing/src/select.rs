@@ -42,6 +42,7 @@ pub struct Selection<'a> {
     /// Routes that other devices may or may not send, in every table.
     doubts: &'a [RouteGap],
     table_doubts: &'a [(TableId, RouteGap)],
+    unknown_defaults: FxHashMap<(TableId, Prefix), Option<Arc<Unknown>>>,
     /// Those of every interface, in order.
     subnets: Vec<(Prefix, InterfaceId)>,
     attributes: FxHashMap<(Prefix, Span), &'a Attributes>,
@@ -82,6 +83,7 @@ impl<'a> Selection<'a> {
             groups,
             doubts,
             table_doubts,
+            unknown_defaults: FxHashMap::default(),
             attributes,
             shared: FxHashMap::default(),
             tables: FxHashMap::default(),
@@ -309,14 +311,15 @@ impl<'a> Selection<'a> {
     }
 
     /// An address that is not known yet, such as one from DHCP, may have the gateway on its subnet.
-    fn unknown_default(&self, table: TableId, gateway: Address) -> Option<Arc<Unknown>> {
+    fn unknown_default(&mut self, table: TableId, gateway: Address) -> Option<Arc<Unknown>> {
         let (routes, default) = (&self.routes[table.index()], Prefix::all(gateway.family));
         let defaults = routes[routes.partition_point(|route| route.prefix < default)..]
             .iter()
             .take_while(|route| route.prefix == default);
-        defaults.into_iter().find_map(|route| {
+        let mut unknowns = defaults.filter_map(|route| {
             if let Target::Unknown(unknown) = &route.target { Some(unknown.clone()) } else { None }
-        })
+        });
+        self.unknown_defaults.entry((table, default)).or_insert_with(|| unknowns.next()).clone()
     }
 }
 

@@ -270,6 +270,21 @@ fn tidying_where_no_removal_can_be_proved() {
 }
 
 #[test]
+fn many_copies_of_a_default_route_that_nothing_resolves() {
+    let routes = "ip route 0.0.0.0 0.0.0.0 203.0.113.9\n".repeat(50_000);
+    file("r.cfg", format!("{IOS}{routes}")).requiring(BLOCK).expect_under(BRIEF, "check .", VIOLATED);
+}
+
+#[test]
+fn many_unread_lines_of_ios_xr() {
+    let port = |at, subnet| format!("interface TenGigE0/0/0/{at}\n ipv4 address {subnet}.1/24\n");
+    let ports = [port(0, "192.0.2"), port(1, "198.51.100"), port(2, "203.0.113")].concat();
+    table("check . --only requirements", &[(10_000, VIOLATED), (10_001, UNKNOWN)], |lines| {
+        file("r.cfg", format!("hostname r\n{ports}{}", " unheard-of\n".repeat(lines))).requiring(BLOCK)
+    });
+}
+
+#[test]
 fn a_host_with_many_addresses() {
     let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));
     let files = file(

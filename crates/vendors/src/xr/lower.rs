@@ -11,8 +11,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::script::{BUNDLE, Binding, Direction, Hazard, IOS_BUNDLE, Place, Script};
 use crate::cisco::routing::kind;
-use crate::shared::gaps::{add_gap, undecided};
+use crate::shared::gaps::{add_gap, doubt_every_packet, undecided};
 use crate::shared::{enters_by, leaves_by, stage};
+
+const MAX_HAZARDS: usize = 10_000;
 
 pub fn lower(script: &Script, device: &mut Device) {
     let interfaces = device.interface_ids().map(|id| (device[id].name.clone(), id)).collect();
@@ -162,7 +164,11 @@ impl Lowering<'_> {
     fn add_hazards(&mut self) {
         let [mut arrive, mut deliver, mut leave] = [const { Vec::new() }; 3];
         let (bridges, own_packets) = (self.named("BVI"), !enters_by(self.device.interface_ids()));
-        for hazard in &self.script.hazards {
+        if let Some(further) = self.script.hazards.get(MAX_HAZARDS) {
+            let description = "one of the many further unread lines applies";
+            doubt_every_packet(self.device, Unknown::new("effort", description, further.span));
+        }
+        for hazard in self.script.hazards.iter().take(MAX_HAZARDS) {
             let [entering, leaving] = match &hazard.place {
                 Place::Device => {
                     deliver.push(hazard_rule(hazard, Formula::TRUE));
