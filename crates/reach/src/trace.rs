@@ -176,13 +176,11 @@ pub fn trace(plane: Dataplane<'_>, origins: &[Origin], packet: Packet) -> Trace 
     trace.unanswered = Unanswered::ALL.into_iter().find(|cause| {
         arrived.iter().any(|path| cause.among(plane, &mut OnePacket, &path.ending, (&packet, &path.flow())))
     });
-    if origins.len() > 1 {
-        trace.truncated |= thin_out(&mut trace.paths) | thin_out(&mut trace.replies);
-    }
+    trace.truncated |= (origins.len() > 1 && thin_out(&mut trace.paths)) | thin_out(&mut trace.replies);
     trace
 }
 
-/// Each origin has had its own [`MAX_PATHS`]. Returns whether any path was dropped.
+/// Each origin, and each request that is answered, has had its own [`MAX_PATHS`]. Returns whether any path was dropped.
 fn thin_out(paths: &mut Vec<Path>) -> bool {
     let (before, mut kept, mut seen) = (paths.len(), 0, FxHashSet::default());
     paths.retain(|path| {

@@ -28,12 +28,16 @@ impl<A> Formula<A> {
     }
 
     fn join(parts: impl IntoIterator<Item = Formula<A>>, conjunction: bool) -> Formula<A> {
+        /// Grows a long first part in place, so that a row of `and`s takes linear time.
+        fn absorb<T>(kept: &mut Vec<T>, inner: Vec<T>) {
+            if kept.is_empty() && inner.len() > kept.capacity() { *kept = inner } else { kept.extend(inner) }
+        }
         let parts = parts.into_iter();
         let mut kept = Vec::with_capacity(parts.size_hint().0);
         for part in parts {
             match part {
-                Formula::All(inner) if conjunction => kept.extend(inner),
-                Formula::Any(inner) if !conjunction => kept.extend(inner),
+                Formula::All(inner) if conjunction => absorb(&mut kept, inner),
+                Formula::Any(inner) if !conjunction => absorb(&mut kept, inner),
                 part if part.as_constant().is_some() => return part,
                 part => kept.push(part),
             }

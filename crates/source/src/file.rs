@@ -238,8 +238,8 @@ impl Sources {
     pub fn gist(&self, span: Span) -> String {
         let text = &self.file(span.file).text;
         let (before, rest) = text.split_at_checked(span.start as usize).unwrap_or_default();
-        let depth = before.len() - before.rfind('\n').map_or(0, |at| at + 1);
-        let starts_line = before[before.len() - depth..].trim().is_empty();
+        let depth = before.len().saturating_sub(self.around(span).0.len());
+        let starts_line = before[before.len() - depth..].trim_end().is_empty();
         let (own, after) = rest.split_at_checked((span.end - span.start) as usize).unwrap_or_default();
         let (own, after) = element_length(rest).map_or((own, after), |all| rest.split_at(all.max(own.len())));
         let mut after = after.lines().take(if starts_line { usize::MAX } else { 0 });

@@ -285,6 +285,17 @@ fn many_unread_lines_of_ios_xr() {
 }
 
 #[test]
+fn many_copies_of_a_line() {
+    for (name, head, line) in [
+        ("r.cfg", IOS.to_owned(), " vrrp 1 ip 198.51.100.254\n"),
+        ("r.cfg", format!("{IOS}route-map M permit 10\n"), " match origin igp\n"),
+        ("h.nft", "table ip t {\n}\n# ".to_owned(), "include \"a\" "),
+    ] {
+        file(name, head + &line.repeat(100_000)).expect_under(BRIEF, "check .", answers("Checked 1 device"));
+    }
+}
+
+#[test]
 fn a_host_with_many_addresses() {
     let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));
     let files = file(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use netproof_model::{Standby, Track, Tracked, Unknown};
 use netproof_sets::Address;
 use netproof_source::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
 use super::interfaces::Port;
@@ -20,13 +21,18 @@ impl<'c, 'a> Lowering<'c, 'a> {
         let mut settings = self.ports.iter().flat_map(|port| &port.settings.routing);
         let all_forward = settings.any(|line| matches!(line.setting, PortSetting::PeerLink));
         for port in self.ports.clone() {
+            let (mut members, mut seen) = (FxHashMap::default(), FxHashSet::default());
             for line in &port.settings.routing {
                 // So does every router for an address of GLBP or VARP, which belongs to no group here.
                 let PortSetting::Group(group @ (_, number), GroupSetting::Address(address)) = line.setting
                 else {
                     continue;
                 };
-                let member = self.member(port, group, address);
+                if !seen.insert((group, address)) {
+                    continue;
+                }
+                let member = members.entry(group).or_insert_with(|| self.member(port, group, address));
+                let member = member.clone().map(|member| Standby { address, ..member });
                 let interface = &mut self.device.interfaces[port.id.index()];
                 match (member, interface.addresses.iter().find(|own| own.address == address)) {
                     _ if number.is_empty() => {}

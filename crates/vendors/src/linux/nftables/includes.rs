@@ -36,13 +36,12 @@ pub fn mark_included<'a>(
 }
 
 fn patterns(file: &SourceFile) -> impl Iterator<Item = &str> {
-    file.text.match_indices("include").filter_map(|(at, word)| {
-        let (pattern, _) = file.text[at + word.len()..]
-            .trim_start_matches([' ', '\t'])
-            .strip_prefix('"')?
-            .split_once('"')?;
-        let before = file.text[..at].rsplit('\n').next()?;
-        (!before.contains('#')).then_some(pattern)
+    file.text.lines().flat_map(|line| {
+        let code = &line[..line.find('#').unwrap_or(line.len())];
+        code.match_indices("include").filter_map(|(at, word)| {
+            let quoted = line[at + word.len()..].trim_start_matches([' ', '\t']).strip_prefix('"')?;
+            quoted.split_once('"').map(|(pattern, _)| pattern)
+        })
     })
 }
 
