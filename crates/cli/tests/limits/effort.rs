@@ -3,6 +3,9 @@
 use crate::capped::{CAP, Cap, Files, HOLDS, Outcome, UNKNOWN, VIOLATED, answers, file, refused, table};
 use crate::devices::{BLOCK, IOS, each, frr_importing, host, iptables_chains, list, nested, route_map_calls};
 
+/// The solvers' limits allow up to about 2 GB, and a table that doubles reserves more than it uses.
+const ROOMY: Cap = Cap { megabytes: 3500, ..CAP };
+
 /// The cap is a quarter of what it takes to write the rules out.
 #[test]
 fn rules_with_every_call_written_out() {
@@ -113,7 +116,7 @@ fn rounds_of_redistribution() {
 #[test]
 #[ignore = "needs --release"]
 fn steps_on_sets_of_routes() {
-    table("prove .", &[(8, VIOLATED), (30, Outcome(3, "too complex to follow"))], |count| {
+    for (count, outcome) in [(8, VIOLATED), (30, Outcome(3, "too complex to follow"))] {
         let halves = list(count, " ", |at| format!("1:{at}"));
         let pairs = each(count, |at| format!("bgp community-list standard pairs permit 1:{at} 2:{at}"));
         frr_importing(&format!(
@@ -121,14 +124,14 @@ fn steps_on_sets_of_routes() {
 route-map p0 permit 2\n match community pairs\n{pairs}"
         ))
         .requiring("never_accept: {from: external, routes: any}")
-    });
+        .expect_under(ROOMY, "prove .", outcome);
+    }
 }
 
 #[test]
 #[ignore = "needs --release"]
 fn terms_of_the_sat_engine() {
-    let rows = [(100, VIOLATED), (400_000, Outcome(3, "past the limits on size and effort"))];
-    table("check . --only requirements --engine sat", &rows, |count| {
+    for (count, outcome) in [(100, VIOLATED), (400_000, Outcome(3, "past the limits on size and effort"))] {
         let scattered = |at: usize| host(at.wrapping_mul(2_654_435_761) % (1 << 22));
         let rules = each(count, |at| {
             format!(
@@ -141,7 +144,8 @@ fn terms_of_the_sat_engine() {
         let route = "ip route 10.0.0.0 255.0.0.0 198.51.100.9";
         file("r.cfg", format!("{IOS} ip access-group A in\n{route}\nip access-list extended A\n{rules}"))
             .requiring("block: {from: 'r[Ethernet0]', to: 'r[Ethernet1]'}")
-    });
+            .expect_under(ROOMY, "check . --only requirements --engine sat", outcome);
+    }
 }
 
 /// A requirement that is unknown teaches nothing about other combinations.
@@ -198,8 +202,11 @@ fn combinations_of_failed_links() {
 fn rounds_of_a_repair() {
     let rows = [(3, answers("repaired: 3 lines")), (66, Outcome(3, "after 64 rounds of edits"))];
     table("repair .", &rows, |last| {
-        let port =
-            |name: &str, address: String| format!("interface {name}\n ip address {address} 255.255.255.0\n");
+        // On a link for two, both ends see it fail.
+        let port = |name: &str, address: String| {
+            let mask = if address.starts_with("10.") { 252 } else { 0 };
+            format!("interface {name}\n ip address {address} 255.255.255.{mask}\n")
+        };
         let pair = |slot: u8, link: usize, end: u8| {
             [0, 1]
                 .map(|own| port(&format!("Ethernet{slot}/{own}"), format!("10.{link}.{own}.{end}")))
@@ -251,22 +258,22 @@ fn elements_of_a_sort() {
     endless("").expect("query s.mgv", answers("no bound on the size of a solution; searched up to 8 A"));
 }
 
+/// The limit on terms comes before the one on elements.
 #[test]
 #[ignore = "needs --release"]
 fn elements_of_a_sort_under_a_ceiling() {
-    let none = "forall a: A (exists b: A (is(b) and not is(a)))";
+    let none = "forall a: A (is(f(a)) and not is(a))";
     query(
-        "(Types A) (Predicates (is A))",
+        "(Types A) (Predicates (is A)) (Functions (f A A))",
         &format!("let q[x: A] be {none} under p ceiling 1000 A;\nposs? q;\n"),
     )
-    .expect("query s.mgv", answers("searched up to 512 A"));
+    .expect_under(ROOMY, "query s.mgv", answers("limits on effort; searched up to 128 A"));
 }
 
 #[test]
 #[ignore = "needs --release"]
 fn terms_of_a_query() {
-    let cap = Cap { megabytes: 2500, ..CAP };
-    endless("ceiling 1000 A").expect_under(cap, "query s.mgv", answers("ran past the limits on effort"));
+    endless("ceiling 1000 A").expect_under(ROOMY, "query s.mgv", answers("ran past the limits on effort"));
 }
 
 #[test]
