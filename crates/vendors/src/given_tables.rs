@@ -45,7 +45,7 @@ fn add_tables(network: &mut Network, files: &[&SourceFile]) -> Result<(), Error>
 
 fn add_table(device: &mut Device, file: &SourceFile) -> Result<(), Error> {
     let mut interfaces = FxHashMap::default();
-    let mut routes = Vec::new();
+    let mut routes = Vec::with_capacity(file.line_count());
     for Line { text, span, .. } in content(file) {
         let (prefix, action) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         let names = action.split(',').map(str::trim);

@@ -13,7 +13,7 @@ use netproof_source::{SourceFile, Sources, Span};
 use crate::partial;
 use crate::shared::gaps::{add_gap, doubt_every_packet};
 
-/// The reason that a reader gives for a line that it knows to be one, such as a command with words left over.
+/// How a reader's reason begins for a line that it knows to be one, such as a command with words left over.
 pub const MALFORMED: &str = "this line is malformed";
 
 #[rustfmt::skip]
@@ -115,7 +115,7 @@ fn slips<'a>(device: &Device, sources: &'a Sources) -> Vec<Slip<'a>> {
     let each = device.unread.iter().filter(|own| !partial::is_noted_at(own)).filter_map(|unread| {
         let (text, span) = (&sources.file(unread.span.file).text, unread.span);
         let start = text.get(..span.start as usize)?.rfind('\n').map_or(0, |at| at + 1);
-        let (line, is_malformed) = (text[start..].lines().next()?, unread.reason == MALFORMED);
+        let (line, is_malformed) = (text[start..].lines().next()?, unread.reason.starts_with(MALFORMED));
         let is_malformed = is_malformed || is_garbled_hook(line);
         let is_wrong = |word| is_broken_value(word) || misspelt(word).is_some();
         (is_malformed || has_one_form(line) || words(line).any(is_wrong)).then_some((

@@ -84,7 +84,7 @@ pub fn make(kind: Kind, lines: &[&str], at: usize, dialect: &str, rng: &mut Rng)
     match kind {
         Kind::Drop => Some(plain(dropped(lines, at))),
         Kind::Swap => swap(lines, at, rng),
-        Kind::Insert if is_among_names(line) => None,
+        Kind::Insert if is_among_names(line) || is_in_banner(&lines[..at]) => None,
         // It is no command, and only its first two numbers count.
         Kind::AddOption | Kind::BreakValue if line.starts_with("ASA Version") => None,
         Kind::Insert => Some(plain(spliced(lines, at..at, &[&unknown_line(line, dialect)]))),
@@ -123,6 +123,12 @@ fn is_among_names(line: &str) -> bool {
         || line.contains("*/")
         || ["* ", "**"].iter().any(|start| line.starts_with(start))
         || matches!(words[..], ["set", .., "interface", _, _])
+}
+
+/// Whether the last banner above has not yet met its second `^C`.
+fn is_in_banner(above: &[&str]) -> bool {
+    let start = above.iter().rposition(|line| line.starts_with("banner ") && line.contains("^C"));
+    start.is_some_and(|start| above[start..].iter().flat_map(|line| line.matches("^C")).nth(1).is_none())
 }
 
 /// The words of a line that are neither names nor free text, as far as the line shows.

@@ -1,9 +1,9 @@
 //! Lines with a misspelt keyword or a broken value.
 
-use netproof::FilterVerdict;
 use netproof::Verdict::{Holds, Unknown, Violated};
+use netproof::{FilterVerdict, Kind};
 
-use crate::support::{load, refusal, test, unread_lines, verdicts};
+use crate::support::{finding_lines, load, refusal, test, unread_lines, verdicts};
 
 const NEAR: &str = "hostname near
 interface Gi0/0
@@ -67,6 +67,7 @@ fn no_dialect_passes_over_a_slip() {
         (sample!("asa.cfg"), "nameif inside", "nameif inside too"),
         (sample!("asa.cfg"), "interface GigabitEthernet0/1", "interface GigabitEthernet0/1 too"),
         (sample!("asa.cfg"), "security-level 0", "secruity-level 0"),
+        (sample!("asa.cfg"), ": end", "snmp-server host inside 10.1.0.7 poll comunity x"),
         (sample!("eos.cfg"), "interface Ethernet2", "interface Ethernet2 too"),
         (sample!("eos.cfg"), "interface Ethernet2", "intreface Ethernet2"),
         (sample!("eos.cfg"), "no switchport", "no swtichport"),
@@ -75,6 +76,7 @@ fn no_dialect_passes_over_a_slip() {
         (sample!("ios.cfg"), "router bgp 65001", "router bgp 65001 too"),
         (sample!("ios.cfg"), "router bgp 65001", "router ospf 1q0"),
         (sample!("ios.cfg"), " ip address 192", " vrf forwarding A too\n ip address 192"),
+        (sample!("ios.cfg"), " neighbor 192", " address-family ivp4\n  neighbor 192"),
         (sample!("nxos.cfg"), "no switchport", "mtu 9000 too"),
         (sample!("nxos.cfg"), "no switchport", "ip router issis CORE"),
         (sample!("frr.conf"), "neighbor 192.0.2.2", "neighbor 192.0.2.256"),
@@ -99,6 +101,39 @@ fn no_dialect_passes_over_a_slip() {
         let unread = unread_lines(&load(&[(name, &text.replacen(right, wrong, 1))]));
         assert!(unread.contains(&line), "{name}: {wrong}: {unread:?}");
     }
+}
+
+#[test]
+fn a_slip_within_a_block_is_listed() {
+    let bgp = "set routing-options autonomous-system 1\nset protocols bgp group g peer-as 2
+set protocols bgp group g neighbor 192.0.2.2 import IN\nset policy-options policy-statement IN then community";
+    let zones =
+        "class-map type inspect C\n match protocol tcp\npolicy-map type inspect P\n class type inspect C";
+    for (head, right, wrong) in [
+        (format!("{NEAR}vrf definition A\n"), " address-family ipv4", " address-family ivp4"),
+        (format!("{NEAR}{zones}"), "", " too"),
+        ("frr version 8.4\nline vty\n".to_owned(), "exec-timeout 0 0", "unheard-of"),
+        (format!("{}{bgp}", sample!("junos-set.cfg").1), " add C", " dad C"),
+        (
+            "ASA Version 9.12(4)\nsnmp-server host-group inside HOSTS ".to_owned(),
+            "poll community 8 x version 3 user-list L udp-port 162",
+            "poll version 2c too",
+        ),
+    ] {
+        let unread = |end: &str| unread_lines(&load(&[("r1.cfg", &format!("{head}{end}\n"))]));
+        let line = head.matches('\n').count() as u32 + 1;
+        assert_eq!((unread(right), unread(wrong)), (vec![], vec![line]), "{wrong}");
+    }
+}
+
+#[test]
+fn a_stray_line_does_not_end_a_route_map_that_is_not_indented() {
+    let config = "hostname r\ninterface Gi0/0\nip address 10.1.0.1 255.255.255.0\nip policy route-map M
+access-list 1 permit 10.1.0.7\naccess-list 2 permit 10.1.0.8
+route-map M permit 10\nunheard-of\nmatch ip address 1\nset ip next-hop 10.1.0.2
+route-map M permit 20\nmatch ip address 2\nset ip next-hop 10.1.0.3\n";
+    let snapshot = load(&[("r.cfg", config)]);
+    assert_eq!((unread_lines(&snapshot), finding_lines(&snapshot, Kind::DeadRule)), (vec![8], vec![]));
 }
 
 #[test]

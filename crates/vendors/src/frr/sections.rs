@@ -15,7 +15,8 @@ static IDLE: Phrases = Phrases::new(
     zebra, fpm, nexthop-group keep, bgp route-map delay-timer, bgp update-delay, bgp graceful-restart,
     bgp graceful-restart-disable, bgp send-extra-data, bgp input-queue-limit, bgp output-queue-limit, bgp session-dscp,
     bgp community alias, dump bgp, mac access-list, ip pim, ipv6 pim, ip igmp, ipv6 mld, ip msdp, ip mroute, ipv6 mroute,
-    ip multicast, ip ssmpingd, evpn mh, vrrp default, log-adjacency-changes, router zebra",
+    ip multicast, ip ssmpingd, evpn mh, vrrp default, log-adjacency-changes, router zebra, exec-timeout,
+    access-class, ipv6 access-class, login, anonymous restricted",
 );
 
 /// Lines that end the block before them.
@@ -32,7 +33,7 @@ static OF_A_VRF: Phrases = Phrases::new(
 
 /// Blocks that change no route. Key chains, policy routing and RPKI count where they are used.
 static IDLE_BLOCKS: Phrases =
-    Phrases::new("line vty, key chain, rpki, nexthop-group, pbr-map, router pim, router pim6");
+    Phrases::new("key chain, rpki, nexthop-group, pbr-map, router pim, router pim6");
 
 pub struct Statement {
     words: Range<usize>,
@@ -89,6 +90,8 @@ impl<'a> Sections<'a> {
         let opens = match words {
             // In `router ospf6`.
             ["interface", _, "area", _] => None,
+            // It is mostly empty, and its few commands are idle wherever they stand.
+            ["line", "vty"] => Some(Place::IdleBlock(true)),
             _ if IDLE_BLOCKS.begin(words) || (words == ["bfd"] && !indented) => Some(Place::IdleBlock(false)),
             ["vrf", _] if place != Place::InterfacesFile => Some(Place::Vrf),
             ["interface" | "route-map", _, ..] if words[1] != "vpn" => Some(Place::Block),

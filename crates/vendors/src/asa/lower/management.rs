@@ -95,6 +95,7 @@ impl<'a> Lowering<'_, 'a> {
             }
             ["icmp", ref rest @ ..] => self.add_icmp_rule(rest, Family::V4, statement, services)?,
             ["ipv6", "icmp", ref rest @ ..] => self.add_icmp_rule(rest, Family::V6, statement, services)?,
+            ["snmp-server", _, _, _, ref options @ ..] if !are_snmp_options(options) => return None,
             ["snmp-server", _, _, _, "trap", ..] => {}
             ["snmp-server", command, name, manager, ..] => {
                 let source = match command {
@@ -133,5 +134,21 @@ impl<'a> Lowering<'_, 'a> {
         services.others.push(Rule::new(scope.clone().and(tests), action, statement.span));
         services.restricted.push(scope);
         Some(())
+    }
+}
+
+/// What follows the manager in `snmp-server host` and `host-group`.
+fn are_snmp_options(mut words: &[&str]) -> bool {
+    loop {
+        words = match words {
+            [] => return true,
+            ["trap" | "poll", rest @ ..]
+            | ["community", "0" | "8", _, rest @ ..]
+            | ["version", "3", "user-list", _, rest @ ..]
+            | ["version", "3", _, rest @ ..]
+            | ["version", "1" | "2c", rest @ ..]
+            | ["community" | "udp-port", _, rest @ ..] => rest,
+            _ => return false,
+        }
     }
 }

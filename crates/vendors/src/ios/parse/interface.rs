@@ -54,7 +54,8 @@ impl<'a> Parser<'a> {
         }
         self.selected.clear();
         let Some(names) = names else {
-            let hazard = self.hazard(&[], MALFORMED);
+            let limits = ", or past the limit of 8,192 interfaces in a range or 100,000 in a file's ranges";
+            let hazard = self.hazard(&[], &[MALFORMED, if is_range { limits } else { "" }].concat());
             self.config.hazards.push(hazard);
             return Some(Mode::Skipped);
         };

@@ -77,6 +77,12 @@ impl<'a> Parser<'a> {
 
     pub(super) fn policy_map_command(&mut self, map: usize, words: &[&'a str]) -> Option<()> {
         let action = match *words {
+            ["class", "type", _, name, ref options @ ..] | ["class", name, ref options @ ..]
+                if self.config.flavor == Flavor::Ios =>
+            {
+                self.open_class(map, name)?;
+                return matches!(options, [] | ["fragment" | "service-fragment", _]).then_some(());
+            }
             ["class", .., name] => return self.open_class(map, name),
             _ if harmless::QUEUING.begin(words) => return Some(()),
             ["drop", ..] => ClassAction::Drop,

@@ -291,8 +291,10 @@ impl<'a> Parser<'a> {
         // The line may open a block, or be noise within the open one. Staying in a block that is read
         // loses none of its lines, and those of a new block are unread there.
         let opens_list = words.get(1).is_some_and(|own| misspelt(own).unwrap_or(own) == "access-list");
+        let is_flat = !self.block_closed && !self.indents_blocks && self.indent <= self.block_indent;
         match self.mode {
             Mode::AccessList(..) | Mode::Interface | Mode::Group(_) if !opens_list => {}
+            Mode::RouteMap(..) | Mode::ClassMap(_) | Mode::ZonePair(_) if !opens_list && is_flat => {}
             _ => self.enter(Mode::Skipped),
         }
         self.block_closed = true;

@@ -18,6 +18,8 @@ const HARMLESS: &[&str] = &[
     "aggregate-bandwidth", "limit-bandwidth", "no-route-localize",
 ];
 
+const COMMUNITY_VERBS: [&str; 6] = ["add", "+", "set", "=", "delete", "-"];
+
 impl<'a> Lowering<'a> {
     /// A term keeps one action of each kind, the last that was set, but any number on communities.
     /// `next term` and `next policy` override `accept` and `reject`.
@@ -35,7 +37,7 @@ impl<'a> Lowering<'a> {
                 "accept" | "reject" if statement.is_leaf() => {}
                 "next" if statement.children().all(|own| matches!(own.word(), "term" | "policy")) => {}
                 known if HARMLESS.contains(&known) => {}
-                "community" => {
+                "community" if statement.children().all(|own| COMMUNITY_VERBS.contains(&own.word())) => {
                     let mut names: Vec<Node> = statement.children().flat_map(Node::children).collect();
                     names.sort_by_key(|name| name.span().start);
                     for name in names {

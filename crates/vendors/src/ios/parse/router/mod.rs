@@ -198,6 +198,16 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
+    /// The lines of another family are skipped, so its name must be a real one.
+    fn check_family(&mut self, name: &str) {
+        const FAMILIES: &str =
+            "ipv4 ipv6 vpnv4 vpnv6 vpn-ipv4 vpn-ipv6 l2vpn evpn nsap clns rtfilter rt-membership
+            link-state flow-spec path-selection dps mvpn external-client";
+        if !FAMILIES.split_ascii_whitespace().any(|own| own == name) {
+            self.unread(crate::slips::MALFORMED);
+        }
+    }
+
     fn open_family(&mut self, kind: Kind, process: usize, words: &[&'a str]) -> Option<()> {
         let vpn = |word: &&str| -> Option<&'static [Family]> {
             match *word {
@@ -221,6 +231,7 @@ impl<'a> Parser<'a> {
         }
         let Some(family) = family(words.get(1)?).filter(|_| is_unicast) else {
             let vpn = words.iter().find_map(vpn).unwrap_or_default();
+            self.check_family(words[1]);
             self.enter_inner(Block::Foreign { vpn });
             if let Some(peer) = self.scope_within(None).peer {
                 self.carry_vpns(peer, vpn, true);

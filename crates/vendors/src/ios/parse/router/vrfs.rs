@@ -16,10 +16,13 @@ impl<'a> Parser<'a> {
             ["address-family", _, _, next, ..] if !next.starts_with('!') => {
                 self.unread(crate::slips::MALFORMED)
             }
-            ["address-family", name, ref rest @ ..] => self.enter_inner(match family(name) {
-                Some(family) if rest != ["multicast"] => Block::Family(family, None),
-                _ => Block::Foreign { vpn: &[] },
-            }),
+            ["address-family", name, ref rest @ ..] => {
+                self.check_family(name);
+                self.enter_inner(match family(name) {
+                    Some(family) if rest != ["multicast"] => Block::Family(family, None),
+                    _ => Block::Foreign { vpn: &[] },
+                })
+            }
             ["exit-address-family"] => self.inner.clear(),
             ["route-replicate", ..] => {
                 self.doubt_vrf(vrf, "route replication", "routes copied between VRFs are not modelled")
