@@ -50,8 +50,8 @@ impl<D: Domain> Machine<'_, '_, D> {
     /// The packets of a flow that may meet a condition, as [`Machine::judge`] would take it.
     pub fn meeting(&mut self, condition: &Condition, flow: &Flow<D>, span: Span) -> D::Truth {
         let flow = self.isolated(flow.clone());
-        let met = self.split(flow, condition, span).map(|split| split.met).unwrap_or_default();
-        met.iter().flatten().fold(D::NEVER, |all, part| self.domain.or(all, part.packets))
+        let Some(split) = self.split(&flow, condition, span) else { return D::NEVER };
+        split.met().fold(D::NEVER, |all, part| self.domain.or(all, part.packets))
     }
 
     fn isolated(&mut self, mut flow: Flow<D>) -> Flow<D> {
@@ -73,11 +73,11 @@ impl<D: Domain> Machine<'_, '_, D> {
         let (earlier, was_certain, header) = (take(&mut flow.log), flow.certain, flow.header);
         flow.certain = true;
         let mut ends = Ends::new();
-        match self.split(flow, when, chain.span) {
-            Err(flow) => ends.push((End::Permit, flow)),
-            Ok(split) => {
-                split.unmet.into_iter().flatten().for_each(|flow| self.gather(&mut ends, End::Permit, flow));
-                for flow in split.met.into_iter().flatten() {
+        match self.split(&flow, when, chain.span) {
+            None => ends.push((End::Permit, flow.clone())),
+            Some(split) => {
+                split.unmet().for_each(|flow| self.gather(&mut ends, End::Permit, flow));
+                for flow in split.met() {
                     for (mut end, mut flow) in self.call(id, flow) {
                         if let (End::Return, Some(policy)) = (end, chain.policy) {
                             end = if policy.decision == Decision::Permit { End::Permit } else { End::Deny };
@@ -270,15 +270,12 @@ impl<D: Domain> Machine<'_, '_, D> {
             }
             for (_, flow) in take(&mut open) {
                 let condition = rule.condition(flow.shape.later_fragment);
-                let split = match self.split(flow, &condition, rule.span) {
-                    Ok(split) => split,
-                    Err(flow) => {
-                        self.gather(&mut open, End::Next, flow);
-                        continue;
-                    }
+                let Some(split) = self.split(&flow, &condition, rule.span) else {
+                    self.gather(&mut open, End::Next, flow);
+                    continue;
                 };
-                split.unmet.into_iter().flatten().for_each(|flow| self.gather(&mut open, End::Next, flow));
-                for flow in split.met.into_iter().flatten() {
+                split.unmet().for_each(|flow| self.gather(&mut open, End::Next, flow));
+                for flow in split.met() {
                     for (end, flow) in self.act(id, position, flow) {
                         self.gather(if end == End::Next { &mut open } else { &mut ends }, end, flow);
                     }

@@ -8,10 +8,28 @@ use netproof_source::Span;
 
 use crate::{Domain, Flow, Forwarding, Machine, Way};
 
-/// The flows that meet a condition and that do not. Where it is unknown, they overlap.
-pub(crate) struct Split<D: Domain> {
-    pub met: [Option<Flow<D>>; 2],
-    pub unmet: [Option<Flow<D>>; 2],
+/// How a condition divides a flow. Flows are large, so the parts are made only as they are taken.
+pub(crate) struct Split<'f, D: Domain> {
+    flow: &'f Flow<D>,
+    met: D::Truth,
+    unmet: D::Truth,
+    /// For these it is unknown, so they are on both sides.
+    either: Option<Box<Flow<D>>>,
+}
+
+impl<D: Domain> Split<'_, D> {
+    pub fn met(&self) -> impl Iterator<Item = Flow<D>> {
+        self.side(self.met)
+    }
+
+    pub fn unmet(&self) -> impl Iterator<Item = Flow<D>> {
+        self.side(self.unmet)
+    }
+
+    fn side(&self, sure: D::Truth) -> impl Iterator<Item = Flow<D>> {
+        let either = self.either.as_deref().map(|flow| (flow, flow.packets));
+        [(self.flow, sure)].into_iter().chain(either).filter_map(|(flow, packets)| flow.part(packets))
+    }
 }
 
 /// One evaluation of a condition, and the unknowns that it came across.
@@ -31,34 +49,33 @@ impl Reading {
 }
 
 impl<D: Domain> Machine<'_, '_, D> {
-    /// `Err` gives the flow back whole if no packet of it may meet the condition.
-    pub(crate) fn split(
+    /// `None` if no packet of the flow may meet the condition.
+    pub(crate) fn split<'f>(
         &mut self,
-        flow: Flow<D>,
+        flow: &'f Flow<D>,
         condition: &Condition,
         span: Span,
-    ) -> Result<Split<D>, Flow<D>> {
+    ) -> Option<Split<'f, D>> {
         let mut reading = Reading::new(span);
-        let may = self.truth(condition, &flow, true, &mut reading);
+        let may = self.truth(condition, flow, true, &mut reading);
         let may = self.domain.and(flow.packets, may);
         if !reading.assumed.is_empty() {
-            self.note_assumptions(condition, &flow, &reading);
+            self.note_assumptions(condition, flow, &reading);
         }
         if may == D::NEVER {
-            return Err(flow);
+            return None;
         }
         let must = if reading.doubts.is_empty() {
             may
         } else {
-            self.truth(condition, &flow, false, &mut Reading::new(span))
+            self.truth(condition, flow, false, &mut Reading::new(span))
         };
         let must = self.domain.and(may, must);
-        let mut either = flow.part(self.domain.minus(may, must));
+        let mut either = flow.part(self.domain.minus(may, must)).map(Box::new);
         if let Some(either) = &mut either {
             reading.doubts.iter().for_each(|unknown| self.doubt(either, unknown));
         }
-        let unmet = flow.part(self.domain.minus(flow.packets, may));
-        Ok(Split { met: [flow.part(must), either.clone()], unmet: [unmet, either] })
+        Some(Split { flow, met: must, unmet: self.domain.minus(flow.packets, may), either })
     }
 
     /// Holds every packet that could meet the condition anywhere in the current chain.

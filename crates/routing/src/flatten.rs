@@ -68,6 +68,7 @@ impl<'a> Builder<'a> {
 
     fn sweep(&mut self, family: Family, routes: &'a [Installed]) {
         let mut enclosing: Vec<&Installed> = Vec::new();
+        self.fib.runs[family as usize].reserve(routes.len() + 1);
         for route in routes {
             while let Some(ended) = enclosing.pop_if(|outer| !outer.prefix.covers(route.prefix)) {
                 self.extend(family, ended.prefix.last(), Some(ended));
@@ -111,10 +112,10 @@ impl<'a> Builder<'a> {
 
     fn shared_forwarding(&mut self, route: &'a Installed) -> u32 {
         let key = (std::sync::Arc::as_ptr(&route.hops), route.prefix.length() == 0);
-        let forwarding = match self.by_exits.get(&key) {
-            Some(&known) => known,
-            None => self.forwarding(route, None),
-        };
+        if let Some(&known) = self.by_exits.get(&key) {
+            return known;
+        }
+        let forwarding = self.forwarding(route, None);
         self.by_exits.insert(key, forwarding);
         forwarding
     }
@@ -139,7 +140,7 @@ impl<'a> Builder<'a> {
                 }
             }
         }
-        cut_at_ends(found)
+        if found.is_empty() { found } else { cut_at_ends(found) }
     }
 
     fn forwarding(&mut self, route: &Installed, neighbor: Option<Address>) -> u32 {

@@ -16,7 +16,8 @@ use crate::rib::{Exit, Hops, Installed, Rib, enclosing};
 type Exits = SmallVec<[Exit; 1]>;
 
 enum Progress {
-    Waiting,
+    /// With the best that a protocol offers.
+    Waiting(Option<Installed>),
     Resolving,
     Done(Option<Installed>),
 }
@@ -26,8 +27,6 @@ struct Group {
     prefix: Prefix,
     /// Positions among the table's configured routes.
     configured: Range<usize>,
-    /// The best that a protocol offers.
-    learned: Option<Installed>,
     progress: Progress,
 }
 
@@ -105,8 +104,9 @@ impl<'a> Selection<'a> {
 
     /// The table's winning routes, with its gaps marked unknown.
     fn table(&mut self, table: TableId) -> Rib {
-        let mut selected: Vec<Installed> =
-            (0..self.groups[table.index()].len()).filter_map(|group| self.group(table, group, 0)).collect();
+        let groups = self.groups[table.index()].len();
+        let mut selected = Vec::with_capacity(groups);
+        selected.extend((0..groups).filter_map(|group| self.group(table, group, 0)));
         for gap in self.gaps(table) {
             let unknown = Hops::of([Exit::Unknown(gap.cause.clone())]);
             let start =
@@ -179,13 +179,13 @@ impl<'a> Selection<'a> {
 
     fn group(&mut self, table: TableId, at: usize, depth: usize) -> Option<Installed> {
         let group = &mut self.groups[table.index()][at];
-        match &group.progress {
+        let learned = match &mut group.progress {
             Progress::Done(selected) => return selected.clone(),
             Progress::Resolving => return None,
-            Progress::Waiting if group.configured.is_empty() => return group.learned.clone(),
-            Progress::Waiting => group.progress = Progress::Resolving,
-        }
-        let (configured, learned) = (group.configured.clone(), group.learned.take());
+            Progress::Waiting(learned) => learned.take(),
+        };
+        group.progress = Progress::Resolving;
+        let configured = group.configured.clone();
         let (mut best, mut hops): (Option<&Route>, _) = (None, Hops::default());
         let mut all_exits = SmallVec::<[Exit; 1]>::new();
         for position in configured {
@@ -370,8 +370,7 @@ fn grouped(configured: &[&Route], mut learned: Vec<Installed>) -> Vec<Group> {
     let only_learned = |route: Installed| Group {
         prefix: route.prefix,
         configured: 0..0,
-        learned: Some(route),
-        progress: Progress::Waiting,
+        progress: Progress::Done(Some(route)),
     };
     for same in configured.chunk_by(|a, b| a.prefix == b.prefix) {
         let prefix = same[0].prefix;
@@ -381,8 +380,7 @@ fn grouped(configured: &[&Route], mut learned: Vec<Installed>) -> Vec<Group> {
         groups.push(Group {
             prefix,
             configured: start..start + same.len(),
-            learned,
-            progress: Progress::Waiting,
+            progress: Progress::Waiting(learned),
         });
         start += same.len();
     }

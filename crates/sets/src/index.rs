@@ -172,32 +172,31 @@ impl Index {
     }
 
     /// In order, the rules in `range` whose boxes may overlap `bounds`. Some of them do not.
+    #[inline]
     pub fn candidates(&self, bounds: &Bounds, range: std::ops::Range<usize>) -> Candidates<'_> {
         let words = self.len.div_ceil(64);
-        let mut rows = SmallVec::new();
-        let mut spans = SmallVec::new();
+        let mut found = Candidates {
+            rows: SmallVec::new(),
+            spans: SmallVec::new(),
+            words,
+            next_word: range.start / 64,
+            start: range.start,
+            end: range.end.min(self.len),
+            block: [0; BLOCK],
+            at: BLOCK,
+        };
         for column in &self.columns {
             let (low, high) = bounds.0[column.field];
             let first = column.bucket(low);
             let last = if high > low { column.bucket(high) } else { first };
             let touching = &column.touching[first * words..(last + 1) * words];
             match last - first {
-                0 => rows.push(touching),
-                more if more < Index::MAX_QUERY_BUCKETS.min(column.cuts.len()) => spans.push(touching),
+                0 => found.rows.push(touching),
+                more if more < Index::MAX_QUERY_BUCKETS.min(column.cuts.len()) => found.spans.push(touching),
                 _ => {}
             }
         }
-        let end = range.end.min(self.len);
-        Candidates {
-            rows,
-            spans,
-            words,
-            next_word: range.start / 64,
-            start: range.start,
-            end,
-            block: [0; BLOCK],
-            at: BLOCK,
-        }
+        found
     }
 }
 
@@ -219,6 +218,7 @@ pub struct Candidates<'a> {
 
 impl<'a> Candidates<'a> {
     /// Only the rules whose bits are set.
+    #[inline]
     pub fn among(mut self, rules: &'a [u64]) -> Candidates<'a> {
         self.rows.push(rules);
         self

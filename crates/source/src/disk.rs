@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use crate::file::cleaned;
 use crate::{Error, Sources};
 
 /// Far above any real configuration, and low enough for 32-bit offsets.
@@ -61,11 +62,14 @@ pub fn read_path_except(path: &Path, except: Option<&Path>) -> Result<Folder, Er
             !file.parent().and_then(|own| own.canonicalize().ok()).is_some_and(|own| own.starts_with(&except))
         });
     }
-    let texts: Vec<_> = paths.par_iter().map(|path| read_bytes(path).map(|bytes| decode(&bytes))).collect();
+    let read = |path: &PathBuf| {
+        read_bytes(path).map(|bytes| decode(&bytes).map(|text| cleaned(&path.to_string_lossy(), text)))
+    };
+    let texts: Vec<_> = paths.par_iter().map(read).collect();
     for (path, text) in paths.iter().zip(texts) {
         let name = path.to_string_lossy();
         match text? {
-            Some(text) => drop(folder.sources.add(name, text)),
+            Some(text) => drop(folder.sources.add_cleaned(name.into_owned(), text)),
             None if is_named_as_text(path) => return Err(no_text(path)),
             None => folder.binary.push(name.into_owned()),
         }

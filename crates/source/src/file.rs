@@ -64,13 +64,13 @@ impl SourceFile {
     }
 
     pub fn line_count(&self) -> usize {
-        let breaks = self.text.bytes().filter(|&byte| byte == b'\n').count();
+        let breaks = memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
         breaks + usize::from(!self.text.is_empty() && !self.text.ends_with('\n'))
     }
 
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
-            let after_breaks = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+            let after_breaks = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
             std::iter::once(0).chain(after_breaks).collect()
         })
     }
@@ -129,7 +129,7 @@ pub fn as_read(path: &str, text: String) -> String {
 }
 
 /// Also says whether anything was taken out.
-fn cleaned(path: &str, text: String) -> (String, bool) {
+pub(crate) fn cleaned(path: &str, text: String) -> (String, bool) {
     let seen = without_marks(path, &text);
     let (had_marks, shown) = (seen.is_some(), with_line_feeds(seen.unwrap_or(text)));
     without_session(&shown).map_or((shown, had_marks), |left| (left, true))
@@ -143,9 +143,13 @@ pub struct Sources {
 
 impl Sources {
     pub fn add(&mut self, path: impl Into<String>, text: impl Into<String>) -> FileId {
+        let path = path.into();
+        let text = cleaned(&path, text.into());
+        self.add_cleaned(path, text)
+    }
+
+    pub(crate) fn add_cleaned(&mut self, path: String, (text, had_marks): (String, bool)) -> FileId {
         let id = FileId(self.files.len() as u32);
-        let (path, text) = (path.into(), text.into());
-        let (text, had_marks) = cleaned(&path, text);
         self.files.push(SourceFile {
             id,
             path,

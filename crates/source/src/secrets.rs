@@ -72,6 +72,9 @@ const COMMANDS: &[&str] =
 /// Terminals and mail programs wrap no line that is shorter.
 pub(crate) const NARROWEST_WRAP: usize = 60;
 
+/// From this length on, a word of nothing but digits is taken for part of a key.
+const SHORTEST_KEY_LINE: usize = 32;
+
 /// Commands whose secret has no keyword before it, only a position, with the fewest letters that name them.
 const POSITIONAL: &[(&str, usize)] = &[
     ("snmp-server", 3),
@@ -113,6 +116,11 @@ pub fn redact(line: &str) -> String {
         let before = if word.is_empty() { previous } else { std::mem::replace(&mut previous, word) };
         if looks_secret(before, word) {
             shown.extend([HIDDEN, &spaced[word.len()..]]);
+            continue;
+        }
+        // Addresses and numbers, which are most words, announce nothing.
+        if !word.bytes().any(|byte| byte.is_ascii_alphabetic()) {
+            shown.push_str(spaced);
             continue;
         }
         let announced =
@@ -157,7 +165,7 @@ fn encoded_length(line: &str) -> Option<usize> {
 
 /// A line from the middle of a key, which no keyword announces.
 pub(crate) fn is_key_material(line: &str) -> bool {
-    encoded_length(line).is_some_and(|length| length >= 32)
+    encoded_length(line).is_some_and(|length| length >= SHORTEST_KEY_LINE)
 }
 
 /// Whether a line has the shape of one within a key or a certificate, however short it is.
@@ -245,6 +253,11 @@ fn announcement_end(word: &str, is_ipsec: bool) -> Option<usize> {
 
 /// A secret by its shape: a hash, a device's ciphertext, a long token, a login or a webhook's address.
 fn looks_secret(before: &str, word: &str) -> bool {
+    let is_plain =
+        word.bytes().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'0'..=b'9' | b'.' | b'-'));
+    if is_plain && word.len() < SHORTEST_KEY_LINE && before != "7" {
+        return false;
+    }
     let word = word.trim_matches(['"', '\'', ';']);
     let scheme = word.strip_prefix('$').and_then(|rest| rest.split_once('$')).map(|(scheme, _)| scheme);
     let is_hash = scheme
@@ -253,7 +266,7 @@ fn looks_secret(before: &str, word: &str) -> bool {
     let is_token = is_key_material(word) && word.bytes().filter(u8::is_ascii_digit).count() >= 4;
     let has_login =
         word.split_once('@').is_some_and(|(login, host)| login.contains(':') && host.contains('.'));
-    let is_login = (word.contains("://") && word.contains('@'))
+    let is_login = (word.contains('@') && word.contains("://"))
         || (has_login && !word.contains("arn:"))
         || (matches!(before, "-u" | "--user") && word.contains(':'));
     let is_webhook = word.contains('/') && (word.contains("hooks.") || word.contains("webhook"));

@@ -295,6 +295,17 @@ fn many_copies_of_a_line() {
     }
 }
 
+/// Each trace between them has a path through every one.
+#[test]
+#[ignore = "needs --release"]
+fn the_report_of_many_interfaces_in_one_subnet() {
+    let ports = each(300, |at| {
+        format!("interface Ethernet2/{at}\n ip address 10.1.0.1 255.255.255.0\n ip nat inside")
+    });
+    let files = file("r.cfg", format!("{IOS}{ports}ip route 0.0.0.0 0.0.0.0 Ethernet0\n"));
+    files.expect_under(BRIEF, "check . --format html --fail-on never", answers("</html>"));
+}
+
 #[test]
 fn a_host_with_many_addresses() {
     let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));

@@ -52,6 +52,9 @@ struct Translator<'a> {
     span: Span,
     translation: &'a Translation,
     packets: Set,
+    /// That of the most ordinary of those packets, and a box around the packets of that family.
+    family: Family,
+    bounds: Bounds,
 }
 
 /// By list and by the fields that would be mistaken: the rules that are [aimed](is_aimed), and their index.
@@ -82,13 +85,10 @@ pub fn nat_hazards(program: Program<'_>) -> NatHazards {
                 continue;
             };
             let candidates = view.candidates(space);
-            let translator = Translator {
-                program,
-                view,
-                span: entry.rule.span,
-                translation,
-                packets: space.and(candidates, applies),
-            };
+            let packets = space.and(candidates, applies);
+            let Some(family) = space.example(packets).map(|packet| packet.family()) else { continue };
+            let (span, bounds) = (entry.rule.span, space.bounds(packets, family, View::SENT));
+            let translator = Translator { program, view, span, translation, packets, family, bounds };
             for (other, filter) in lists
                 .iter()
                 .enumerate()
@@ -208,10 +208,7 @@ impl Translator<'_> {
         side: Side,
         sees_translated: bool,
     ) -> Vec<WrongSide> {
-        let Some(family) = space.example(self.packets).map(|packet| packet.family()) else {
-            return Vec::new();
-        };
-        let (targets, sent) = (self.targets(side, family), space.bounds(self.packets, family, View::SENT));
+        let (family, targets) = (self.family, self.targets(side, self.family));
         let mut found = Vec::new();
         // A rule may have the address wrong, or the port, or both.
         for mistaken in 1..1usize << targets.len() {
@@ -225,7 +222,7 @@ impl Translator<'_> {
             let bounds =
                 Bounds::new(|field| match written_translated.iter().find(|(own, _)| *own == field) {
                     Some((_, range)) => *range,
-                    None if on_side(field) => sent.range(field),
+                    None if on_side(field) => self.bounds.range(field),
                     None => Bounds::ALL.range(field),
                 });
             let (aimed, index) = aims.entry((position, wrong.clone())).or_insert_with(|| {

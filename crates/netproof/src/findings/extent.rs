@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use netproof_model::{Atom, Condition, Device, InterfaceId};
 use netproof_sets::{Formula, Test, Values};
 use netproof_source::{FileId, SourceFile, Span, redact};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -47,26 +48,29 @@ impl Snapshot {
         let place = |own: &Finding| Some((files.get(own.at.file.as_str())?.id, own.at.line));
         let wanted: FxHashSet<_> = findings.iter().filter_map(|own| place(own)).collect();
         let named: FxHashSet<&str> = findings.iter().map(|own| own.device.as_str()).collect();
-        let mut by_span = FxHashMap::<Span, BTreeSet<u64>>::default();
-        for device in self.network.devices.iter().filter(|own| named.contains(own.name.as_str())) {
+        let devices = self.network.devices.par_iter().filter(|own| named.contains(own.name.as_str()));
+        let quoted = devices.flat_map_iter(|device| {
+            let mut by_span = FxHashMap::<Span, Vec<u64>>::default();
             for rule in device.chains.iter().flat_map(|chain| &chain.rules).filter(|own| !own.implicit) {
                 let Span { file, line, .. } = rule.span;
                 if wanted.contains(&(file, line)) {
                     let decision = rule.action.decision().map_or(0, |own| own as u64 + 1);
-                    by_span.entry(rule.span).or_default().insert(matched(device, &rule.when) ^ decision);
+                    by_span.entry(rule.span).or_default().push(matched(device, &rule.when) ^ decision);
                 }
             }
-        }
+            by_span.into_iter().map(|(span, prints)| (span, self.sources.excerpt(span), prints))
+        });
+        let quoted: Vec<_> = quoted.collect();
         let mut rules = FxHashMap::<_, BTreeSet<u64>>::default();
-        for (span, prints) in by_span {
-            rules.entry(((span.file, span.line), self.sources.excerpt(span))).or_default().extend(prints);
+        for (span, text, prints) in &quoted {
+            rules.entry(((span.file, span.line), text)).or_default().extend(prints);
         }
         let mut headings = Headings::default();
         let each = findings.iter().map(|own| match (own.kind, files.get(own.at.file.as_str())) {
             (Kind::UndefinedReference, Some(file)) => headings.above(file, own.at.line),
             (Kind::UnusedDefinition, _) => String::new(),
             _ => {
-                let prints = place(own).and_then(|place| rules.get(&(place, own.at.text.clone())));
+                let prints = place(own).and_then(|place| rules.get(&(place, &own.at.text)));
                 prints.into_iter().flatten().map(|print| format!("{print:x} ")).collect()
             }
         });
@@ -76,13 +80,13 @@ impl Snapshot {
     /// Makes an id change when its finding grows, so that `accept` covers only what was looked at.
     pub(crate) fn complete_ids(&self, findings: &mut [Finding]) {
         let extents = self.extents(&findings.iter().collect::<Vec<_>>());
-        for (finding, extent) in findings.iter_mut().zip(extents) {
+        findings.par_iter_mut().zip(extents).for_each(|(finding, extent)| {
             let holders = (finding.kind == Kind::DuplicateAddress).then_some(finding.related.len());
             let size = finding.destinations.iter().cloned().chain(holders.map(|count| count.to_string()));
             let parts = [finding.id.clone(), finding.severity.name().to_owned(), extent].into_iter();
             let parts: Vec<String> = parts.chain(size).chain(finding.packets.iter().cloned()).collect();
             finding.id = id(finding.kind, &parts);
-        }
+        });
     }
 }
 

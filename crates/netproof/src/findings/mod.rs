@@ -148,8 +148,8 @@ impl Snapshot {
 
 /// Puts the worst first.
 pub fn rank(findings: &mut [Finding]) {
-    findings
-        .sort_by(|a, b| b.severity.cmp(&a.severity).then(a.kind.cmp(&b.kind)).then_with(|| a.at.cmp(&b.at)));
+    // Findings are large, and this sort moves each only once.
+    findings.sort_by_cached_key(|own| (std::cmp::Reverse(own.severity), own.kind, own.at.clone()));
 }
 
 /// "line 4", "lines 4 and 9", "lines 4, 9, 12 and 7 more".

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use netproof_model::DeviceId;
 use netproof_reach::{Conflict, Decider, Hop, UnequalPaths};
 use netproof_source::Span;
+use rayon::prelude::*;
 
 use super::forwarding::route;
 use super::{Finding, Kind, Severity};
@@ -19,7 +20,7 @@ pub fn conflicts(snapshot: &Snapshot) -> Vec<Finding> {
     }
     let unfinished = unfinished
         .map(|device| partly(snapshot, device, snapshot.network[device].span, "the paths from here are"));
-    groups.into_values().map(|group| conflict(snapshot, group)).chain(unfinished).collect()
+    groups.into_par_iter().map(|(_, group)| conflict(snapshot, group)).chain(unfinished).collect()
 }
 
 /// These findings are advice, so a search that stops short fails nothing.

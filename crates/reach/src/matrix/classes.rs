@@ -12,7 +12,8 @@ pub(super) fn classes(
     wanted: Option<&Addresses>,
 ) -> Vec<(Interval, usize)> {
     // A row of forwardings is known by the sum of their fingerprints, which each change updates.
-    let mut changes: Vec<(u128, u128)> = Vec::new();
+    let most = plane.forwarding.fibs.iter().flatten().map(|fib| fib.runs[family as usize].len()).sum();
+    let mut changes: Vec<(u128, u128)> = Vec::with_capacity(most);
     for (table, fib) in plane.forwarding.fibs.iter().flatten().enumerate() {
         let print = |forwarding| {
             xxhash_rust::xxh3::xxh3_128(&((table as u128) << 64 | forwarding as u128).to_le_bytes())

@@ -78,7 +78,8 @@ impl<'a> Drawing<'a> {
         let pairs: Vec<&Pair> =
             reach.pairs.iter().filter(|pair| is_single || pair.example.is_some()).collect();
         for pair in pairs.iter().take(DRAWN_QUESTIONS) {
-            let traces = example_of(snapshot, self.graph.topology, pair, packets);
+            let traces =
+                sample_of(snapshot, self.graph.topology, pair, packets).filter(|own| is_typical(pair, own));
             self.headings.push(format!("{}: {} → {}", pair.verdict.name(), pair.from, pair.to));
             match pair.devices.len() {
                 0..=groups::MOST_PARTS => {
@@ -128,8 +129,14 @@ impl<'a> Drawing<'a> {
     }
 }
 
-/// The trace of a pair's example or, if it has none, of one of `packets` that does not surely arrive.
-pub(crate) fn example_of(
+/// Whether [`sample_of`] found a packet that fares as the pair's verdict says.
+pub(crate) fn is_typical(pair: &Pair, traces: &Traces) -> bool {
+    let mut paths = traces.traces.iter().flat_map(|trace| &trace.paths);
+    pair.example.is_some() && pair.example_from.is_some() || !paths.any(|path| path.outcome.arrives())
+}
+
+/// The trace of a pair's example or, if it has none, of one of `packets`.
+pub(crate) fn sample_of(
     snapshot: &Snapshot,
     topology: &Topology,
     pair: &Pair,
@@ -147,9 +154,7 @@ pub(crate) fn example_of(
             format!("{asked}dst {addresses}")
         }
     };
-    let traces = snapshot.trace(&pair.from, &question).ok()?;
-    let arrives = traces.traces.iter().flat_map(|trace| &trace.paths).any(|path| path.outcome.arrives());
-    (!arrives).then_some(traces)
+    snapshot.trace(&pair.from, &question).ok()
 }
 
 /// Those of a zone or of `DEVICE[INTERFACE]`. Any other place is returned as it is.

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::matrix::Matrix;
-use crate::drawing::{Element, Graph, Line, Scene, Trail, embedded, example_of, sample};
+use crate::drawing::{Element, Graph, Line, Scene, Trail, embedded, is_typical, sample, sample_of};
 
 /// Pictures of each sort. The rest have a command in their place.
 const MOST_COUNTEREXAMPLES: usize = 600;
@@ -122,13 +122,15 @@ impl<'a> Journeys<'a> {
                 Some((old, before)) if before.example.is_some() => (old, before),
                 _ => (own.new, pair),
             };
-            let example = || example_of(snapshot, own.graph.topology, pair, &matrix.packets);
-            let trace = unless_stopped(example).ok()??.traces.pop()?;
+            let example = || sample_of(snapshot, own.graph.topology, pair, &matrix.packets);
+            let mut traces = unless_stopped(example).ok()??;
+            let (is_shown, trace) = (is_typical(pair, &traces), traces.traces.pop()?);
             let paths = trace.paths.iter().chain(trace.reply.iter().flat_map(|reply| &reply.paths));
             let steps = paths.flat_map(|path| &path.hops).map(|hop| 1 + hop.steps.len());
             traced.fetch_add(steps.sum(), Ordering::Relaxed);
             let matters = |reply: &Reply| reply.returns != Some(true);
             match own.old {
+                _ if !is_shown => None,
                 Some(_) => own.of_packet(&trace.from, &trace.packet, matters),
                 None => own.of_traces(Some(trace), None, matters),
             }

@@ -8,6 +8,7 @@ mod prompts;
 mod surroundings;
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 pub(crate) use self::pagers::ends_in_pager;
 pub use self::partial::Partial;
@@ -44,12 +45,16 @@ fn erase(line: &mut Cow<str>) {
 
 /// Whether a line looks like configuration, in any dialect. Text that holds one is never taken for chatter.
 fn is_configuration(line: &str) -> bool {
-    const FIRST_WORDS: &str = "hostname interface int ip ipv4 ipv6 access-list access-group permit deny router
-        route route-map object object-group nat banner set config edit [edit -A -P *filter *nat table create add";
+    static FIRST_WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let words =
+            "hostname interface int ip ipv4 ipv6 access-list access-group permit deny router route route-map
+            object object-group nat banner set config edit [edit -A -P *filter *nat table create add";
+        words.split_ascii_whitespace().collect()
+    });
     let mut words = line.split_ascii_whitespace().skip_while(|word| word.parse::<u32>().is_ok());
-    words.next().is_some_and(|first| FIRST_WORDS.split_ascii_whitespace().any(|own| own == first))
+    words.next().is_some_and(|first| FIRST_WORDS.contains(&first))
         || line.trim_end().ends_with(['{', '}'])
-        || line.contains("</")
+        || line.contains('<') && line.contains("</")
 }
 
 #[cfg(test)]
