@@ -1265,7 +1265,7 @@ class Reply(Record):
     paths: list[Path]
     """The ways that the reply can take."""
     reason: str | None
-    """Why it may not even start on these paths."""
+    """Why it may not take these paths at all."""
     returns: bool | None
     """Whether every path brings it back to the sender as the sender expects it; `None` if unknown."""
 

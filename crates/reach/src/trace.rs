@@ -70,11 +70,15 @@ pub struct Trace {
     pub truncated: bool,
     /// Why a reply may not even come as far as its paths.
     pub unanswered: Option<Unanswered>,
+    /// Some paths that arrive have not had their replies followed.
+    pub lacks_replies: bool,
     pub assumed: BTreeSet<usize>,
 }
 
 /// After this many paths, only those through new interfaces are followed.
 const MAX_PATHS: usize = 256;
+/// Each of many ways to arrive may have as many ways back.
+const MAX_REPLIES: usize = 10_000;
 
 /// One packet that the question allows, with ordinary values for what it leaves out, and where in the
 /// place it starts. `None` if no such packet starts there.
@@ -172,7 +176,7 @@ pub fn trace(plane: Dataplane<'_>, origins: &[Origin], packet: Packet) -> Trace 
     let walk = Walk { opens_sessions: true, ..Walk::new(plane) };
     let mut trace = Trace::along(&walk, origins, packet);
     let arrived: Vec<Path> = trace.paths.iter().filter(|path| path.outcome.arrives()).cloned().collect();
-    trace.add_replies(&walk, &arrived, false);
+    trace.add_replies_up_to(MAX_REPLIES, &walk, &arrived, false);
     trace.unanswered = Unanswered::ALL.into_iter().find(|cause| {
         arrived.iter().any(|path| cause.among(plane, &mut OnePacket, &path.ending, (&packet, &path.flow())))
     });
@@ -242,6 +246,10 @@ impl Trace {
 
     /// With `stop_at_home`, a reply is not followed beyond the interface that its request came in by.
     pub(crate) fn add_replies(&mut self, there: &Walk<'_>, requests: &[Path], stop_at_home: bool) {
+        self.add_replies_up_to(usize::MAX, there, requests, stop_at_home);
+    }
+
+    fn add_replies_up_to(&mut self, most: usize, there: &Walk<'_>, requests: &[Path], stop_at_home: bool) {
         let plane = there.plane;
         let mut answered = FxHashSet::default();
         for request in requests {
@@ -253,6 +261,10 @@ impl Trace {
                 request.certain,
             )) {
                 continue;
+            }
+            if self.replies.len() >= most {
+                self.lacks_replies = true;
+                break;
             }
             let stops: Vec<Port> = home(request.origin).filter(|_| stop_at_home).into_iter().collect();
             let walk = Walk { stops: &stops, probing: there.probing, ..Walk::new(plane) };

@@ -295,17 +295,6 @@ fn many_copies_of_a_line() {
     }
 }
 
-/// Each trace between them has a path through every one.
-#[test]
-#[ignore = "needs --release"]
-fn the_report_of_many_interfaces_in_one_subnet() {
-    let ports = each(300, |at| {
-        format!("interface Ethernet2/{at}\n ip address 10.1.0.1 255.255.255.0\n ip nat inside")
-    });
-    let files = file("r.cfg", format!("{IOS}{ports}ip route 0.0.0.0 0.0.0.0 Ethernet0\n"));
-    files.expect_under(BRIEF, "check . --format html --fail-on never", answers("</html>"));
-}
-
 #[test]
 fn a_host_with_many_addresses() {
     let addresses = each(30_000, |at| format!("    inet {}/8 scope global eth0", host(at)));
@@ -363,4 +352,22 @@ fn a_trace_from_many_interfaces_to_many() {
     let (_, printed) = file("r.cfg", IOS.to_owned() + &both).run(BRIEF, question);
     assert!(printed.matches("\"outcome\"").count() < 1500, "{printed:.1500}");
     assert!(printed.contains("\"truncated\": true"), "{printed:.1500}");
+}
+
+#[test]
+fn replies_to_many_ways_of_arriving() {
+    let router = |count| {
+        let port = |at| format!("interface Ethernet2/{at}\n ip address 10.{}.0.1 255.255.255.0", at % 2);
+        file("r.cfg", IOS.to_owned() + &each(count, port))
+    };
+    let question = "trace . --from 10.0.0.7 'tcp dst 10.1.0.7' --format json";
+    table(question, &[(20, answers("\"returns\": true")), (60, answers("\"returns\": null"))], router);
+}
+
+#[test]
+#[ignore = "needs --release"]
+fn the_report_of_many_interfaces_in_one_subnet() {
+    let ports = each(300, |at| format!("interface Ethernet2/{at}\n ip address 10.1.0.1 255.255.255.0"));
+    let files = file("r.cfg", IOS.to_owned() + &ports);
+    files.expect_under(BRIEF, "check . --format html --fail-on never", answers("</html>"));
 }

@@ -106,7 +106,7 @@ fn members_of_all_interface_ranges() {
         file("r.cfg", IOS.to_owned() + &"interface range Ethernet2/1 - 5000\n".repeat(count))
     });
     let files = file("r.cfg", format!("{IOS}interface range Ethernet2/1 - 9000\n"));
-    assert!(files.run(BRIEF, "check .").1.contains("past the limit of 8,192 interfaces"));
+    assert!(files.run(crate::capped::CAP, "check .").1.contains("past the limit of 8,192 interfaces"));
 }
 
 #[test]

@@ -77,7 +77,7 @@ pub fn nat_hazards(program: Program<'_>) -> NatHazards {
         lists.iter().enumerate().filter_map(|(position, list)| Some((position, list.as_ref()?)))
     {
         let applies = matching(space, device, &transit[position].stage.when, true);
-        let applies = space.and(applies, opening);
+        let (applies, mut copies) = (space.and(applies, opening), FxHashMap::default());
         for (at, entry) in list.entries.iter().enumerate() {
             let (Action::Translate(translation), Some(view)) =
                 (&entry.rule.action, Viewpoint::all(list, at).next())
@@ -86,6 +86,10 @@ pub fn nat_hazards(program: Program<'_>) -> NatHazards {
             };
             let candidates = view.candidates(space);
             let packets = space.and(candidates, applies);
+            // No packet gets past a rule to its copy.
+            if copies.insert((entry.frame, packets), translation) == Some(translation) {
+                continue;
+            }
             let Some(family) = space.example(packets).map(|packet| packet.family()) else { continue };
             let (span, bounds) = (entry.rule.span, space.bounds(packets, family, View::SENT));
             let translator = Translator { program, view, span, translation, packets, family, bounds };

@@ -49,7 +49,7 @@ pub struct Reply {
     pub packet: String,
     /// Whether every path brings it back to the sender as the sender expects it; `None` if unknown.
     pub returns: Option<bool>,
-    /// Why it may not even start on these paths.
+    /// Why it may not take these paths at all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The ways that the reply can take.
@@ -106,11 +106,12 @@ impl Snapshot {
             let failing = || trace.replies.iter().filter(|path| path.returns == Some(false));
             let known = |path: &netproof_reach::Path| path.outcome != netproof_reach::Outcome::Unknown;
             let surely_fails = failing().any(|path| path.certain)
-                || failing().filter(|path| known(path)).count() == trace.replies.len();
-            let reason = trace
-                .unanswered
-                .filter(|_| !surely_fails)
-                .map(|cause| format!("the request {}", cause.words()));
+                || !trace.lacks_replies
+                    && failing().filter(|path| known(path)).count() == trace.replies.len();
+            let too_many =
+                trace.lacks_replies.then_some("arrives in too many ways to follow the reply to each");
+            let cause = trace.unanswered.map(|cause| cause.words()).or(too_many);
+            let reason = cause.filter(|_| !surely_fails).map(|cause| format!("the request {cause}"));
             let is_sure = failing().next().is_none() && reason.is_none();
             let returns = if surely_fails { Some(false) } else { is_sure.then_some(true) };
             Reply { packet: first.start.to_string(), returns, reason, paths: self.show_paths(&trace.replies) }

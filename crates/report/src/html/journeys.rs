@@ -1,6 +1,6 @@
 //! The paths that the report lets its reader follow, each set of them with a picture.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use netproof::{
@@ -125,9 +125,7 @@ impl<'a> Journeys<'a> {
             let example = || sample_of(snapshot, own.graph.topology, pair, &matrix.packets);
             let mut traces = unless_stopped(example).ok()??;
             let (is_shown, trace) = (is_typical(pair, &traces), traces.traces.pop()?);
-            let paths = trace.paths.iter().chain(trace.reply.iter().flat_map(|reply| &reply.paths));
-            let steps = paths.flat_map(|path| &path.hops).map(|hop| 1 + hop.steps.len());
-            traced.fetch_add(steps.sum(), Ordering::Relaxed);
+            traced.fetch_add(steps_followed(&trace), Ordering::Relaxed);
             let matters = |reply: &Reply| reply.returns != Some(true);
             match own.old {
                 _ if !is_shown => None,
@@ -192,6 +190,17 @@ impl<'a> Journeys<'a> {
     fn drawn(&self, trails: &[Trail], legs: Vec<Leg>) -> Journey {
         Journey { picture: embedded(&Scene::along(self.graph, trails, &[]), |_| None), legs }
     }
+}
+
+/// Replies are followed from each place where the packet arrives, though a trace lists few of them.
+fn steps_followed(trace: &Trace) -> usize {
+    let steps = |paths: &[Path]| -> usize {
+        paths.iter().flat_map(|path| &path.hops).map(|hop| 1 + hop.steps.len()).sum()
+    };
+    let arrived = trace.paths.iter().filter(|path| path.possible_outcome.unwrap_or(path.outcome).arrives());
+    let ends = arrived.map(|path| (&path.from, path.hops.last().map(|hop| (&hop.device, &hop.leaves))));
+    let ends = ends.collect::<HashSet<_>>().len();
+    steps(&trace.paths) + trace.reply.as_ref().map_or(0, |reply| ends * steps(&reply.paths))
 }
 
 fn legs_of(found: &Counterexample) -> Vec<Leg> {
