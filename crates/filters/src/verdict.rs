@@ -71,7 +71,7 @@ pub fn judge(program: Program<'_>, chains: &[ChainId], packets: Set, sets: &mut 
             };
             may[kind] = sets.space.or(may[kind], flow.packets);
             judgement.returns |= end == End::Return;
-            flow.log.into_events().into_iter().for_each(|event| judgement.note(program, event));
+            flow.into_log().into_events().into_iter().for_each(|event| judgement.note(program, event));
         }
         let both = sets.space.and(may[0], may[1]);
         let unsettled = sets.space.or(both, may[2]);

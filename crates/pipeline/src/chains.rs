@@ -60,7 +60,8 @@ impl<D: Domain> Machine<'_, '_, D> {
         if let Some(arrived) = self.arrived_as {
             flow.arrived = arrived;
             for side in Side::BOTH {
-                flow.locals.set_translated(side, !flow.has_ends_of(&arrived, &[side]));
+                let differs = !flow.has_ends_of(&arrived, &[side]);
+                flow.locals.set_translated(side, differs);
             }
         }
         flow
@@ -179,7 +180,9 @@ impl<D: Domain> Machine<'_, '_, D> {
         if ends.is_some() || rules_run < self.program.device[id].rules.len() {
             return ends;
         }
-        let all = self.run(id, Flow { packets: D::ALWAYS, certain: true, ..flow.clone() });
+        let mut whole = flow.with(D::ALWAYS);
+        whole.certain = true;
+        let all = self.run(id, whole);
         let ends = DIGESTED.map(|wanted| {
             all.iter().find(|(end, _)| *end == wanted).map_or(D::NEVER, |(_, flow)| flow.packets)
         });

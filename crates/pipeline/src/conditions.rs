@@ -8,13 +8,13 @@ use netproof_source::Span;
 
 use crate::{Domain, Flow, Forwarding, Machine, Way};
 
-/// How a condition divides a flow. Flows are large, so the parts are made only as they are taken.
+/// How a condition divides a flow. The parts are made only as they are taken.
 pub(crate) struct Split<'f, D: Domain> {
     flow: &'f Flow<D>,
     met: D::Truth,
     unmet: D::Truth,
     /// For these it is unknown, so they are on both sides.
-    either: Option<Box<Flow<D>>>,
+    either: Option<Flow<D>>,
 }
 
 impl<D: Domain> Split<'_, D> {
@@ -27,7 +27,7 @@ impl<D: Domain> Split<'_, D> {
     }
 
     fn side(&self, sure: D::Truth) -> impl Iterator<Item = Flow<D>> {
-        let either = self.either.as_deref().map(|flow| (flow, flow.packets));
+        let either = self.either.as_ref().map(|flow| (flow, flow.packets));
         [(self.flow, sure)].into_iter().chain(either).filter_map(|(flow, packets)| flow.part(packets))
     }
 }
@@ -71,7 +71,7 @@ impl<D: Domain> Machine<'_, '_, D> {
             self.truth(condition, flow, false, &mut Reading::new(span))
         };
         let must = self.domain.and(may, must);
-        let mut either = flow.part(self.domain.minus(may, must)).map(Box::new);
+        let mut either = flow.part(self.domain.minus(may, must));
         if let Some(either) = &mut either {
             reading.doubts.iter().for_each(|unknown| self.doubt(either, unknown));
         }

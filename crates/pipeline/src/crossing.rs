@@ -5,7 +5,7 @@ use netproof_sets::{State, Test};
 use smallvec::{SmallVec, smallvec};
 
 use crate::chains::End;
-use crate::flow::{Bits, Locals};
+use crate::flow::{Bits, Contents, Locals};
 use crate::{Domain, Event, Flow, Machine, Next, Session, Way};
 
 /// How packets come into a device.
@@ -210,7 +210,8 @@ impl<'a, D: Domain> Machine<'a, '_, D> {
             let mut passed = Vec::new();
             for mut flow in flows {
                 let looks_back = matches!(stage.step, Step::RunOnArrived(_));
-                let current = looks_back.then(|| std::mem::replace(&mut flow.header, flow.arrived));
+                let Contents { header, arrived, .. } = &mut *flow;
+                let current = looks_back.then(|| std::mem::replace(header, *arrived));
                 let ends = if applies(self, &flow) {
                     self.stage(&stage.when, chain, flow)
                 } else {
@@ -249,7 +250,7 @@ impl<'a, D: Domain> Machine<'a, '_, D> {
             let address = (Side::Destination.address(), flow.shape.family);
             for (packets, forwarding, span) in self.domain.lookup(flow.packets, &flow.header, address, fib) {
                 let ways = &fib.forwardings[forwarding as usize].ways;
-                let mut part = Flow { packets, ..flow.clone() };
+                let mut part = flow.with(packets);
                 self.record(&mut part, Event::Route(span));
                 if ways.is_empty() {
                     self.gather(fates, Fate::NoRoute, part.clone());

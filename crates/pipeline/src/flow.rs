@@ -1,5 +1,7 @@
 //! Packets on their way through a device.
 
+use std::ops::{Deref, DerefMut};
+
 use netproof_model::{Device, InterfaceId, Phase, Register, Side, TableId, TunnelId};
 use netproof_sets::{Family, Packet, Set, Space, State, Test};
 
@@ -119,8 +121,10 @@ impl Locals {
     }
 }
 
-/// Packets that a device has treated alike so far.
-pub struct Flow<D: Domain> {
+/// Packets that a device has treated alike so far. It moves at each step of each chain, and so is boxed.
+pub struct Flow<D: Domain>(Box<Contents<D>>);
+
+pub struct Contents<D: Domain> {
     pub packets: D::Truth,
     pub header: D::Header,
     pub shape: Shape,
@@ -134,13 +138,27 @@ pub struct Flow<D: Domain> {
 
 impl<D: Domain> Clone for Flow<D> {
     fn clone(&self) -> Flow<D> {
-        Flow { log: self.log.clone(), ..*self }
+        self.with(self.packets)
+    }
+}
+
+impl<D: Domain> Deref for Flow<D> {
+    type Target = Contents<D>;
+
+    fn deref(&self) -> &Contents<D> {
+        &self.0
+    }
+}
+
+impl<D: Domain> DerefMut for Flow<D> {
+    fn deref_mut(&mut self) -> &mut Contents<D> {
+        &mut self.0
     }
 }
 
 impl<D: Domain> Flow<D> {
     pub fn new(packets: D::Truth, header: D::Header, shape: Shape) -> Flow<D> {
-        Flow {
+        Flow(Box::new(Contents {
             packets,
             header,
             shape,
@@ -148,7 +166,11 @@ impl<D: Domain> Flow<D> {
             log: Log::default(),
             arrived: header,
             locals: Locals::new(Bits::ZERO),
-        }
+        }))
+    }
+
+    pub fn into_log(self) -> Log {
+        self.0.log
     }
 
     /// The interface that routing chose, if it came to that.
@@ -178,7 +200,15 @@ impl<D: Domain> Flow<D> {
 
     /// The same flow, for some of its packets; `None` for none.
     pub fn part(&self, packets: D::Truth) -> Option<Flow<D>> {
-        (packets != D::NEVER).then(|| Flow { packets, ..self.clone() })
+        (packets != D::NEVER).then(|| self.with(packets))
+    }
+
+    pub(crate) fn with(&self, packets: D::Truth) -> Flow<D> {
+        self.rewritten(packets, self.header)
+    }
+
+    pub(crate) fn rewritten(&self, packets: D::Truth, header: D::Header) -> Flow<D> {
+        Flow(Box::new(Contents { packets, header, log: self.log.clone(), ..*self.0 }))
     }
 
     /// Whether the device will go on to treat both alike.

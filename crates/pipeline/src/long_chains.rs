@@ -27,7 +27,7 @@ type Kinds<D> = (Decided<D>, Decided<D>);
 impl<D: Domain> Machine<'_, '_, D> {
     pub(crate) fn in_box(&mut self, id: ChainId, rules: &[usize], flow: Flow<D>) -> Ends<D> {
         let bounds = self.bounds(&flow);
-        let mut boxed = Flow { packets: D::ALWAYS, ..flow.clone() };
+        let mut boxed = flow.with(D::ALWAYS);
         for field in [Field::Src, Field::SrcPort, Field::DstPort, Field::Protocol, Field::Dst] {
             let test = match field.is_address() {
                 true => Test::addresses(field, flow.shape.family, [bounds.range(field)]),

@@ -31,7 +31,7 @@ impl<D: Domain> Machine<'_, '_, D> {
             }
         }
         let mut flows: Vec<_> =
-            headers.into_iter().map(|(packets, header)| Flow { packets, header, ..flow.clone() }).collect();
+            headers.into_iter().map(|(packets, header)| flow.rewritten(packets, header)).collect();
         for (side, same) in unaltered {
             for flow in std::mem::take(&mut flows) {
                 flows.extend(flow.part(self.domain.minus(flow.packets, same)));
@@ -217,9 +217,10 @@ impl<D: Domain> Flow<D> {
                     .flat_map(|(packets, header)| domain.assign(*packets, header, (field, family), value))
                     .collect();
             }
-            replies.extend(headers.into_iter().map(|(packets, header)| Flow {
-                certain: self.certain,
-                ..Flow::new(packets, header, self.shape)
+            replies.extend(headers.into_iter().map(|(packets, header)| {
+                let mut reply = Flow::new(packets, header, self.shape);
+                reply.certain = self.certain;
+                reply
             }));
         }
         replies

@@ -130,7 +130,7 @@ fn across_link(plane: Dataplane<'_>, probe: &Probe, packet: Packet, interfaces: 
                     flows.push(flow);
                 } else {
                     is_lost |= fate == Fate::Unknown;
-                    failed.extend(flow.log.into_events());
+                    failed.extend(flow.into_log().into_events());
                 }
             }
         }

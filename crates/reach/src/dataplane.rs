@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use netproof_model::{Action, DeviceId, Network, Port, TableId};
@@ -89,6 +90,8 @@ pub fn subnet_edges(subnet: Prefix) -> impl Iterator<Item = (Family, Interval)> 
 pub(crate) struct Atlas {
     /// In order, with those of interfaces that are down.
     subnets: Vec<(Prefix, Port)>,
+    /// The prefix lengths among them, which are few.
+    lengths: BTreeSet<u8>,
     /// The addresses of all those subnets.
     pub attached: Addresses,
     /// The network and broadcast addresses among them.
@@ -135,6 +138,7 @@ impl Atlas {
             owned: owned.into_iter().collect(),
             firewalls: firewalls.into_iter().collect(),
             redirected: redirected.into_iter().collect(),
+            lengths: subnets.iter().map(|(subnet, _)| subnet.length()).collect(),
             subnets,
         }
     }
@@ -149,8 +153,10 @@ impl Atlas {
         let from = move |prefix: Prefix| {
             &self.subnets[self.subnets.partition_point(|(subnet, _)| *subnet < prefix)..]
         };
-        let enclosing = (0..=family.bits())
-            .filter_map(move |length| Prefix::new(start, length))
+        let enclosing = self
+            .lengths
+            .iter()
+            .filter_map(move |&length| Prefix::new(start, length))
             .filter(move |prefix| prefix.first() < low);
         let enclosing = enclosing.filter_map(move |prefix| {
             from(prefix).chunk_by(|a, b| a.0 == b.0).next().filter(|group| group[0].0 == prefix)

@@ -117,7 +117,7 @@ pub fn passed_on(
                 };
                 lists[list].push((flow.packets, flow.certain));
                 let doubt = |event| if let Event::Doubt(unknown) = event { Some(unknown) } else { None };
-                passage.doubts.extend(flow.log.into_events().into_iter().filter_map(doubt));
+                passage.doubts.extend(flow.into_log().into_events().into_iter().filter_map(doubt));
             }
         }
         let [arrives, fails, lost] = lists.map(|list| share(sets, list));
