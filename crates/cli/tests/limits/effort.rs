@@ -258,7 +258,23 @@ fn elements_of_a_sort() {
     endless("").expect("query s.mgv", answers("no bound on the size of a solution; searched up to 8 A"));
 }
 
-/// The limit on terms comes before the one on elements.
+/// Each `exists` adds an element to the bound, and the last condition leaves no solution.
+#[test]
+#[ignore = "needs --release"]
+fn elements_of_a_sort_with_a_bound() {
+    for (count, answer) in [(100, "false"), (520, "too large to search; searched up to 512 A")] {
+        let predicates = list(count, " ", |at| format!("(is{at} A)"));
+        let some = list(count, " and ", |at| format!("exists a: A (is{at}(a))"));
+        let none = "forall a: A (not is0(a) and not is1(a))";
+        query(
+            &format!("(Types A) (Predicates {predicates})"),
+            &format!("let q[x: A] be {some} and {none} under p;\nposs? q;\n"),
+        )
+        .expect_under(ROOMY, "query s.mgv", answers(answer));
+    }
+}
+
+/// With a function, the limit on terms comes before the one on elements.
 #[test]
 #[ignore = "needs --release"]
 fn elements_of_a_sort_under_a_ceiling() {
