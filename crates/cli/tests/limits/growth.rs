@@ -371,3 +371,14 @@ fn the_report_of_many_interfaces_in_one_subnet() {
     let files = file("r.cfg", IOS.to_owned() + &ports);
     files.expect_under(BRIEF, "check . --format html --fail-on never", answers("</html>"));
 }
+
+#[test]
+fn the_diff_of_an_interface_in_many_zones() {
+    let zones = |members: usize| {
+        let zone =
+            |at| format!("set zone z{at} network layer3 ethernet1/{}", if at < members { 1 } else { at });
+        PANOS.to_owned() + &each(30, zone)
+    };
+    let files = file("old/r.cfg", zones(29)).with("new/r.cfg", zones(30));
+    files.expect_under(BRIEF, "diff old new", Outcome(3, "set zone z29"));
+}

@@ -85,7 +85,7 @@ impl<'t> Lowering<'t> {
         let mut policy = ZonePolicy { zones: Vec::new(), rules: Vec::new(), between, span };
         let mut zones = ZoneNames::default();
         let defined = objects.vsys.at("zone");
-        let mut zoned = FxHashSet::default();
+        let (mut zoned, mut doubted) = (FxHashSet::default(), FxHashSet::default());
         for zone in defined.children() {
             let position = zones.open(&mut policy, &zone.name, within);
             let members = ["layer3", "layer2", "virtual-wire"].map(|kind| zone.at("network").at(kind));
@@ -96,7 +96,9 @@ impl<'t> Lowering<'t> {
                 } else {
                     let crosses = enters_by([id]).or(leaves_by([id]));
                     let rule = self.notes.hazard(crosses, name.span, "the interface is in another zone too");
-                    policy.rules.push(ZoneRule { from: Zones::Any, to: Zones::Any, pairs: Pairs::All, rule });
+                    // Each pair of zones gets a copy, and one such rule is enough for an interface.
+                    let rule = ZoneRule { from: Zones::Any, to: Zones::Any, pairs: Pairs::All, rule };
+                    policy.rules.extend(doubted.insert(id).then_some(rule));
                 }
             }
         }
