@@ -4,7 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use netproof_model::{Action, ChainId, Condition, Decision, Effect, Register, Side, Unknown};
-use netproof_sets::State;
+use netproof_sets::{Bounds, State};
 use netproof_source::Span;
 
 use crate::flow::{Bits, Locals};
@@ -193,11 +193,13 @@ impl<D: Domain> Machine<'_, '_, D> {
     fn run(&mut self, id: ChainId, flow: Flow<D>) -> Ends<D> {
         let chain = &self.program.device[id];
         let mut rules: Vec<usize> = Vec::new();
-        if flow.shape.later_fragment || chain.rules.len() <= 1 {
+        if chain.rules.len() <= 1 {
             rules.extend(0..chain.rules.len());
+        } else if flow.shape.later_fragment {
+            rules.extend(self.program.rules_near(id, &Bounds::ALL));
         } else {
             let bounds = self.bounds(&flow);
-            let candidates = self.program.rule_index(id).candidates(&bounds, 0..chain.rules.len());
+            let candidates = self.program.rules_near(id, &bounds);
             rules.extend(candidates.filter(|&rule| self.may_meet(&flow, &bounds, &chain.rules[rule].when)));
         }
         self.digest(id, &flow).into_iter().for_each(|digest| digest.rules_run += rules.len());

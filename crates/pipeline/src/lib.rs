@@ -16,6 +16,7 @@ mod flow;
 mod log;
 mod long_chains;
 mod machine;
+mod repeats;
 mod rewrite;
 mod ruling;
 mod terms;

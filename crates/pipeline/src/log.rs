@@ -8,7 +8,7 @@ use netproof_source::Span;
 use rustc_hash::FxHashSet;
 
 /// Each unknown rule splits a flow, so a log that named them all would cost the square of their number.
-const MAX_REASONS: usize = 64;
+pub(crate) const MAX_REASONS: usize = 64;
 
 /// Copies share their events until one of them gains another.
 #[derive(Clone, Default)]

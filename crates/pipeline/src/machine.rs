@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use netproof_model::{
     Action, Atom, ChainId, Condition, Device, Effect, InterfaceId, Register, Stage, Step, Unknown,
 };
-use netproof_sets::{Bounds, Field, Formula, Index};
+use netproof_sets::{Bounds, Candidates, Field, Formula, Index};
 
+use crate::repeats::without_repeats;
 use crate::{Assumptions, Domain, Event, Fib, Flow, Ruling, Session};
 
 /// What is worked out about a device's chains when first needed, and shared between threads.
@@ -16,6 +17,7 @@ pub struct Compiled {
     pub(crate) serial: u64,
     indexes: Vec<OnceLock<Index>>,
     plain: Vec<OnceLock<bool>>,
+    needed: Vec<OnceLock<Option<Vec<u64>>>>,
     habits: OnceLock<Habits>,
     /// The positions of the `forward` stages that are bound to each incoming interface and, last, of the others.
     forward: OnceLock<Vec<Vec<usize>>>,
@@ -28,6 +30,7 @@ impl Compiled {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             indexes: device.chains.iter().map(|_| OnceLock::new()).collect(),
             plain: vec![OnceLock::new(); device.chains.len()],
+            needed: vec![OnceLock::new(); device.chains.len()],
             habits: OnceLock::new(),
             forward: OnceLock::new(),
         }
@@ -55,6 +58,15 @@ impl<'a> Program<'a> {
         let rules = &self.device[chain].rules;
         let build = || Index::new(rules.len(), |rule| rule_bounds(Bounds::ALL, &rules[rule].when));
         self.compiled.indexes[chain.index()].get_or_init(build)
+    }
+
+    /// In order, the rules of a chain that may match within a box and make a difference.
+    pub(crate) fn rules_near(&self, chain: ChainId, bounds: &Bounds) -> Candidates<'a> {
+        let all = self.rule_index(chain).candidates(bounds, 0..self.device[chain].rules.len());
+        match self.compiled.needed[chain.index()].get_or_init(|| without_repeats(&self.device[chain])) {
+            Some(needed) if self.assumptions.0.is_empty() => all.among(needed),
+            _ => all,
+        }
     }
 
     /// Whether the chain only permits and denies, and by nothing but the header.

@@ -382,3 +382,24 @@ fn the_diff_of_an_interface_in_many_zones() {
     let files = file("old/r.cfg", zones(29)).with("new/r.cfg", zones(30));
     files.expect_under(BRIEF, "diff old new", Outcome(3, "set zone z29"));
 }
+
+#[test]
+fn many_unread_lines_and_many_interfaces() {
+    let router = |last: &str| {
+        let lines = each(2000, |at| format!("unheard-of {at}"));
+        format!("{IOS}interface range Ethernet2/1 - 500\n{lines}{last}\n")
+    };
+    let files = file("old/r.cfg", router("unheard-of x")).with("new/r.cfg", router("unheard-of y"));
+    files.expect_under(BRIEF, "diff old new", Outcome(3, "unheard-of y"));
+}
+
+#[test]
+fn the_last_of_many_unread_lines_counts_once_the_others_are_dismissed() {
+    let router = IOS.to_owned() + &each(100, |at| format!("unheard-of {at}"));
+    let first = IOS.lines().count() + 1;
+    table("check . --only requirements", &[(100, HOLDS), (99, UNKNOWN)], |dismissed| {
+        let assumed = each(dismissed, |at| format!("- {{file: r.cfg, line: {}, is: false}}", first + at));
+        let required = "require:\n- reach: {from: 192.0.2.7, to: 198.51.100.7, packets: tcp}";
+        file("r.cfg", &router).with("netproof.yaml", format!("{required}\nassume:\n{assumed}"))
+    });
+}
