@@ -112,6 +112,8 @@ set protocols bgp group g neighbor 192.0.2.2 import IN\nset policy-options polic
     for (head, right, wrong) in [
         (format!("{NEAR}vrf definition A\n"), " address-family ipv4", " address-family ivp4"),
         (format!("{NEAR}{zones}"), "", " too"),
+        (format!("{NEAR}interface Gi0/0\n no shutdown"), "", " too"),
+        ("ASA Version 9.12(4)\nhttp server enable".to_owned(), " 8443", " too"),
         ("frr version 8.4\nline vty\n".to_owned(), "exec-timeout 0 0", "unheard-of"),
         (format!("{}{bgp}", sample!("junos-set.cfg").1), " add C", " dad C"),
         (
@@ -123,6 +125,19 @@ set protocols bgp group g neighbor 192.0.2.2 import IN\nset policy-options polic
         let unread = |end: &str| unread_lines(&load(&[("r1.cfg", &format!("{head}{end}\n"))]));
         let line = head.matches('\n').count() as u32 + 1;
         assert_eq!((unread(right), unread(wrong)), (vec![], vec![line]), "{wrong}");
+    }
+}
+
+#[test]
+fn an_unread_entry_may_fill_a_reflexive_list() {
+    let verdict = |entry: &str| {
+        let lists =
+            format!("ip access-list extended OUT\n {entry}\nip access-list extended IN\n evaluate BACK\n");
+        test(&load(&[("a.cfg", &format!("{NEAR}{lists}"))]), "IN", "ipv4 tcp state established").0
+    };
+    assert_eq!(verdict("permit tcp any any"), FilterVerdict::Deny);
+    for entry in ["premit tcp any any reflect BACK", "permit tcp any any relfect BACK"] {
+        assert_eq!(verdict(entry), FilterVerdict::Unknown, "{entry}");
     }
 }
 

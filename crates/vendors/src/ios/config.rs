@@ -79,6 +79,8 @@ pub struct IosConfig<'a> {
     /// Skipped and unread lines: any of their words may be the use of a name.
     pub uninterpreted: Vec<Span>,
     pub unread: Vec<Unread>,
+    /// One of those lines may fill a reflexive list.
+    pub has_unread_reflection: bool,
 }
 
 /// A name, and the line that it stands on.

@@ -68,7 +68,8 @@ impl<'a> Lowering<'_, 'a> {
         let (config, span, words) = (self.config, statement.span, statement.words());
         let permit = |when| Rule::new(when, Action::Permit, span);
         match words[..] {
-            ["http", "server", "enable", ..] => {}
+            ["http", "server", "enable"] => {}
+            ["http", "server", "enable", port] => drop(port.parse::<u16>().ok()?),
             ["http", "redirect", name, ref port @ ..] => {
                 let port = port.first().map_or(Some(80), |port| syntax::port(port))?;
                 services

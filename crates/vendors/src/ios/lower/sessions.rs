@@ -69,9 +69,11 @@ impl<'a> Lowering<'_, 'a> {
         };
         let Some(reflexive) = self.reflexive.get(name) else {
             // A list that was not read may fill it.
-            return if self.config.hazards.is_empty() { Formula::FALSE } else { doubt() };
+            let may_be_filled = !self.config.hazards.is_empty() || self.config.has_unread_reflection;
+            return if may_be_filled { doubt() } else { Formula::FALSE };
         };
         let marked = reflexive.bit.map_or_else(doubt, is_set);
+        let marked = if self.config.has_unread_reflection { marked.or(doubt()) } else { marked };
         if self.config.nat.is_empty() {
             return answers(marked, span);
         }

@@ -33,7 +33,7 @@ use super::interface_name;
 use super::protocols::Kind;
 use crate::cisco::routing::{ClauseId, Command, Filters, ListId};
 use crate::cisco::{Folded, Words, ipsec};
-use crate::slips::{MALFORMED, misspelt};
+use crate::slips::{MALFORMED, is_one_letter_off, misspelt};
 
 pub fn parse<'a>(file: &'a SourceFile, text: &'a Folded) -> (IosConfig<'a>, Filters<'a>) {
     let mut parser = parser(file, text, Flavor::detect(capture::commands(file, text)));
@@ -318,6 +318,9 @@ impl<'a> Parser<'a> {
 
     fn unread(&mut self, reason: &str) {
         self.skip();
+        let reflects = |word: &str| word == "reflect" || is_one_letter_off(word, "reflect");
+        self.config.has_unread_reflection |=
+            self.text.lower(self.span).split_ascii_whitespace().any(reflects);
         self.config.unread.push(Unread { span: self.span, reason: reason.to_owned() });
     }
 
