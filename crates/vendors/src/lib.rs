@@ -89,6 +89,7 @@ pub fn load(sources: &Sources) -> Result<Loaded, Error> {
     devices.extend(parts.devices());
     devices.sort_by(|a, b| a.name.cmp(&b.name));
     refuse_twins(&devices, sources)?;
+    devices.iter().try_for_each(|device| refuse_unreadable(device, sources))?;
     devices.iter_mut().for_each(|device| slips::doubt_device(device, sources));
 
     let mut network = Network { devices, ..Network::default() };
@@ -127,6 +128,15 @@ fn read_devices(file: &SourceFile, dialect: Option<&Dialect>) -> Result<Vec<Devi
         }
         Reader::Host | Reader::Additions(_) | Reader::Elsewhere => Ok(Vec::new()),
     }
+}
+
+fn refuse_unreadable(device: &Device, sources: &Sources) -> Result<(), Error> {
+    const MAX_UNREAD: usize = 100_000;
+    let Some(first) = device.unread.first().filter(|_| device.unread.len() > MAX_UNREAD) else {
+        return Ok(());
+    };
+    let message = format!("over 100,000 lines of `{}` cannot be read, and this is one", device.name);
+    Err(sources.file(first.span.file).error(first.span, message).help("take out what is not configuration"))
 }
 
 /// Gives back the spare room of the lists that grow with a device's interfaces, for the next file to use.

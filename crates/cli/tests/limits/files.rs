@@ -123,3 +123,14 @@ fn interfaces_of_an_asa() {
         },
     );
 }
+
+#[test]
+fn unread_lines_of_a_device() {
+    let rows = [
+        (100_000, answers("Checked 1 device")),
+        (100_001, refused("over 100,000 lines of `r` cannot be read")),
+    ];
+    table("check .", &rows, |count| {
+        file("r.cfg", "version 15.2\nhostname r\n".to_owned() + &"unheard-of\n".repeat(count))
+    });
+}
