@@ -6,7 +6,7 @@ use super::{Auditor, Loaded, RuleAt, everything, groups, rules_of};
 use crate::foreign::Format;
 use crate::logic::{Formula, Name};
 use crate::policy::Rule;
-use crate::search::{Limit, Next, Outcome, Query, Scenario};
+use crate::search::{Confined, Limit, Next, Outcome, Query, Scenario, Scenarios};
 use crate::text::Place;
 
 const GRANTS: [&str; 4] = ["permit", "allow", "accept", "grant"];
@@ -58,7 +58,7 @@ impl Auditor {
         self.is_among(decision, &GRANTS) || self.is_among(decision, &REFUSALS)
     }
 
-    /// A minimal scenario of a formula, and the rules that apply in it.
+    /// A minimal scenario of a formula that has one, and the rules that apply in it.
     fn explained(
         &mut self,
         query: &Query,
@@ -66,7 +66,9 @@ impl Auditor {
         rules: &[&Rule],
     ) -> (Option<Scenario>, Vec<RuleAt>) {
         let query = Query { formula, ..query.clone() };
-        let Next::Found(found) = self.example(&query) else { return (None, Vec::new()) };
+        let Next::Found(found) = Scenarios::of_possible(&mut self.logic, &query).next(&mut self.logic) else {
+            return (None, Vec::new());
+        };
         let rules = self
             .applying(&query, &found, rules)
             .into_iter()
@@ -99,7 +101,8 @@ impl Auditor {
                 None => self.logic.any(group.iter().map(|own| own.holds)),
             };
             let [grants, refusals] = [grants, refusals].map(|holds| holds.unwrap_or(Formula::FALSE));
-            let mut questions = vec![self.logic.and(grants, refusals), !decided];
+            let overall = [self.logic.and(grants, refusals), !decided];
+            let mut asked = Vec::from(overall.map(|question| Confined { within: question, question }));
             for rule in &rules {
                 let opposite = if self.is_among(rule.decision, &GRANTS) { refusals } else { grants };
                 let overridden = self.logic.all([
@@ -108,9 +111,11 @@ impl Auditor {
                     !rule.applies,
                     opposite,
                 ]);
-                questions.extend([rule.applies, rule.matches, overridden]);
+                let own = [rule.applies, rule.matches, overridden];
+                asked.extend(own.map(|question| Confined { within: rule.matches, question }));
             }
-            let outcomes = self.finder.decide_freely(&mut self.logic, &query, &questions);
+            let (outcomes, questions): (Vec<_>, Vec<_>) =
+                self.finder.decide_by_cases(&mut self.logic, &query, &asked).into_iter().unzip();
             if outcomes[0] == Outcome::Possible {
                 let verdicts: Vec<&Rule> =
                     rules.iter().copied().filter(|rule| self.is_verdict(rule.decision)).collect();

@@ -51,6 +51,16 @@ impl Grounder {
         Err(TooHard)
     }
 
+    /// Any scenario. A value is far easier to find for few patterns than for many.
+    pub fn find_any(
+        &mut self,
+        logic: &mut Logic,
+        assumptions: &[Bool],
+    ) -> Result<Option<(Structure, Model)>, TooHard> {
+        let wishes = if self.has_attributes() { self.no_tuples() } else { Vec::new() };
+        self.find(logic, assumptions, &wishes)
+    }
+
     /// Ordinary values, no unnamed elements, no two names for one element, and no facts.
     pub fn frugality(&mut self) -> Vec<Bool> {
         let mut wishes = Vec::new();
@@ -71,7 +81,7 @@ impl Grounder {
         wishes
     }
 
-    pub fn no_tuples(&self) -> Vec<Bool> {
+    fn no_tuples(&self) -> Vec<Bool> {
         self.predicates.values().flat_map(|uses| uses.results.values()).map(|holds| !*holds).collect()
     }
 

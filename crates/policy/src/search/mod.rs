@@ -1,6 +1,7 @@
 //! Looking for the solutions of a query, in ever larger universes up to its bounds.
 
 mod bounds;
+mod cases;
 mod extract;
 mod ground;
 mod minimal;
@@ -19,6 +20,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::bounds::{Bounds, UNBOUNDED, bounds};
+pub use self::cases::Confined;
 use self::ground::{Grounder, TooHard};
 pub use self::scenario::{Condition, Element, Included, Scenario};
 pub use self::scenarios::{Next, Scenarios};
@@ -305,8 +307,7 @@ fn judge(
     verdicts.iter_mut().for_each(|verdict| *verdict = verdict.filter(|found| !(*found && has_attributes)));
     let mut open: Vec<usize> = (0..terms.len()).rev().filter(|at| verdicts[*at].is_none()).collect();
     while let Some(at) = open.pop() {
-        let wishes = if has_attributes { grounder.no_tuples() } else { Vec::new() };
-        match grounder.find(logic, &[&assumptions[..], &[terms[at]]].concat(), &wishes) {
+        match grounder.find_any(logic, &[&assumptions[..], &[terms[at]]].concat()) {
             Ok(None) => verdicts[at] = Some(false),
             Ok(Some((structure, model))) => {
                 let both = logic.and(query.formula, formulas[at]);

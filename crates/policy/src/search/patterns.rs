@@ -10,7 +10,7 @@ use crate::attributes::{Constraint, Piece};
 use crate::logic::{Meaning, Symbol};
 
 /// With fewer predicates than this, there are few pairs to learn.
-const MANY: usize = 64;
+pub const MANY: usize = 64;
 
 /// The letters that a pattern starts with, in lower case, and when a value matches it.
 type Start = (Vec<char>, Bool);
@@ -40,7 +40,7 @@ impl Grounder {
 }
 
 /// It ends at a letter whose other case is not plain ASCII's, and at a length that bounds the recursion below.
-fn start(pieces: &[Piece]) -> Vec<char> {
+pub fn start(pieces: &[Piece]) -> Vec<char> {
     const LONGEST: usize = 256;
     let letters = pieces.iter().take(LONGEST).map_while(|piece| match piece {
         Piece::Either(a, b) if a.eq_ignore_ascii_case(b) => Some(a.to_ascii_lowercase()),

@@ -28,11 +28,17 @@ pub struct Scenarios {
 
 impl Scenarios {
     pub fn new(logic: &mut Logic, finder: &mut Finder, query: &Query) -> Scenarios {
-        let search = match finder.decide_freely(logic, query, &[Formula::TRUE]).pop() {
-            Some(Outcome::Possible) => Scenarios::start(logic, query).map_err(|TooHard| Some(too_hard(None))),
-            Some(Outcome::Unknown(limit)) => Err(Some(limit)),
-            _ => Err(None),
+        let end = match finder.decide_freely(logic, query, &[Formula::TRUE]).pop() {
+            Some(Outcome::Possible) => return Scenarios::of_possible(logic, query),
+            Some(Outcome::Unknown(limit)) => Some(limit),
+            _ => None,
         };
+        Scenarios { query: query.clone(), shown: Vec::new(), search: Err(end) }
+    }
+
+    /// For a query that is known to have a solution.
+    pub fn of_possible(logic: &mut Logic, query: &Query) -> Scenarios {
+        let search = Scenarios::start(logic, query).map_err(|TooHard| Some(too_hard(None)));
         Scenarios { query: query.clone(), shown: Vec::new(), search }
     }
 
@@ -70,7 +76,7 @@ impl Scenarios {
             let mut grounder = Grounder::new(logic, query.theory.clone(), &layout)?;
             let assumptions = query.assumptions(logic, &mut grounder)?;
             grounder.set_effort(last.as_ref() == Some(&layout));
-            if matches!(grounder.find(logic, &assumptions, &[]), Ok(Some(_))) {
+            if matches!(grounder.find_any(logic, &assumptions), Ok(Some(_))) {
                 grounder.set_effort(true);
                 return Ok(Search { grounder, assumptions, limit: query.limit(logic, &bounds, &layout) });
             }

@@ -117,3 +117,63 @@ fn among_many_patterns_only_those_that_overlap_override() {
     assert_eq!(dead, [name(7)]);
     assert_eq!(overridden, [8].into_iter().chain(20..30).map(name).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_large_policy_has_the_faults_that_trying_every_action_finds() {
+    let mut words = vec![String::new()];
+    for at in 0..40 {
+        words.extend(['a', 'b', 'x'].map(|letter| format!("{}{letter}", words[at])));
+    }
+    let services = (0..14).map(|number| format!("s{number}:")).chain(["s1x", "sx", "x"].map(String::from));
+    let actions: Vec<String> =
+        services.flat_map(|service| words.iter().map(move |word| format!("{service}{word}"))).collect();
+    let fits = |pattern: &str, action: &str| match pattern.split_once('*') {
+        Some((start, end)) => action.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == action,
+    };
+    for seed in 0..12 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let pattern = |rng: &mut fastrand::Rng| match rng.u8(..60) {
+            0 => ["s1*", "*b", "s*a"][rng.usize(..3)].to_owned(),
+            _ => {
+                let word: String = (0..rng.u8(..3)).map(|_| ['a', 'b'][rng.usize(..2)]).collect();
+                format!("s{}:{word}{}", rng.u8(..14), ["", "*", "*a"][rng.usize(..3)])
+            }
+        };
+        let statements: Vec<(bool, bool, Vec<String>)> = (0..60)
+            .map(|at| {
+                let allows = rng.u8(..4) > 0;
+                (allows, allows && at % 20 == 0, (0..rng.u8(1..5)).map(|_| pattern(rng)).collect())
+            })
+            .collect();
+        let matches = |(_, is_negated, patterns): &(bool, bool, Vec<String>), action: &str| {
+            patterns.iter().any(|own| fits(own, action)) != *is_negated
+        };
+        let is_denied = |action: &str| statements.iter().any(|own| !own.0 && matches(own, action));
+        let denied: Vec<bool> = actions.iter().map(|action| is_denied(action)).collect();
+        let expected = statements.iter().enumerate().filter(|(_, own)| own.0).filter_map(|(at, own)| {
+            let fates = || actions.iter().zip(&denied).filter(|(action, _)| matches(own, action));
+            fates().any(|(_, denied)| *denied).then(|| (at, fates().all(|(_, denied)| *denied)))
+        });
+        let written = statements.iter().enumerate().map(|(at, (allows, is_negated, patterns))| {
+            let (effect, key) =
+                (["Deny", "Allow"][usize::from(*allows)], ["Action", "NotAction"][usize::from(*is_negated)]);
+            json!({"Sid": at.to_string(), "Effect": effect, key: patterns, "Resource": "*"})
+        });
+        let mut auditor = Auditor::default();
+        let loaded = load(&mut auditor, (&json!({"Statement": written.collect::<Vec<_>>()}).to_string(), ""));
+        let found = auditor.check(&loaded).unwrap().faults.into_iter().filter_map(|fault| match fault {
+            Fault::Dead { rule, .. } => Some((rule.rule.parse().unwrap(), true)),
+            Fault::Overridden { rule, scenario, causes } => {
+                let (at, scenario): (usize, _) = (rule.rule.parse().unwrap(), scenario.unwrap());
+                let action = scenario.elements.iter().find_map(|own| own.value.as_deref()).unwrap();
+                assert!(matches(&statements[at], action) && is_denied(action), "seed {seed}: {action}");
+                assert!(causes.iter().any(|cause| cause.decision == "Deny"), "seed {seed}");
+                Some((at, false))
+            }
+            Fault::Undecided { .. } => None,
+            other => panic!("seed {seed}: {other:?}"),
+        });
+        assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "seed {seed}");
+    }
+}
