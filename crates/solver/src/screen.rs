@@ -1,8 +1,14 @@
 //! Many easy questions at once: propagation and a greedy search on the terms, one question to a bit.
 
+use rayon::prelude::*;
+
 use crate::terms::Gate;
 use crate::{Bool, Terms};
 
+/// A bit for each question of a batch.
+type Mask = u128;
+
+const WIDTH: usize = Mask::BITS as usize;
 /// Guesses that a question gets before it is left to the solver. None is ever taken back.
 const GUESSES: usize = 8;
 /// Sweeps down and up after each guess.
@@ -11,12 +17,21 @@ const SWEEPS: usize = 6;
 impl Terms {
     /// For each question, whether it can hold along with all of `given`; `None` where that takes search.
     ///
-    /// A solver spends time on every term for each model. This spends as much on 64 questions.
+    /// A solver spends time on every term for each model. This spends as much on a whole batch.
     pub fn screen(&self, given: &[Bool], questions: &[Bool]) -> Vec<Option<bool>> {
         let size = self.size();
-        let mut lanes =
-            Lanes { terms: self, cone: Vec::new(), known: vec![[0; 2]; size], tried: vec![0; size], news: 0 };
-        questions.chunks(64).flat_map(|batch| lanes.settle(given, batch)).collect()
+        let lanes = || Lanes {
+            terms: self,
+            cone: Vec::new(),
+            known: vec![[0; 2]; size],
+            tried: vec![0; size],
+            news: 0,
+        };
+        questions
+            .par_chunks(WIDTH)
+            .map_init(lanes, |lanes, batch| lanes.settle(given, batch))
+            .flatten_iter()
+            .collect()
     }
 }
 
@@ -25,19 +40,19 @@ struct Lanes<'a> {
     /// The nodes that matter, operands first.
     cone: Vec<usize>,
     /// By node: the questions in which it must be true, and those in which it must be false.
-    known: Vec<[u64; 2]>,
+    known: Vec<[Mask; 2]>,
     /// By node: its value when every open variable is false.
-    tried: Vec<u64>,
+    tried: Vec<Mask>,
     /// The questions about which the current sweep has learnt something.
-    news: u64,
+    news: Mask,
 }
 
 impl Lanes<'_> {
     fn settle(&mut self, given: &[Bool], batch: &[Bool]) -> Vec<Option<bool>> {
         self.focus(given.iter().chain(batch));
-        given.iter().for_each(|term| self.force(*term, u64::MAX));
+        given.iter().for_each(|term| self.force(*term, Mask::MAX));
         batch.iter().enumerate().for_each(|(lane, term)| self.force(*term, 1 << lane));
-        let (mut open, mut refuted, mut satisfied) = (u64::MAX >> (64 - batch.len()), 0, 0);
+        let [mut open, mut refuted, mut satisfied] = [Mask::MAX >> (WIDTH - batch.len()), 0, 0];
         for guess in 0..=GUESSES {
             let contradicted = self.propagate(open);
             if guess == 0 {
@@ -52,7 +67,7 @@ impl Lanes<'_> {
             }
         }
         let verdict =
-            |lane| ((satisfied | refuted) >> lane & 1 == 1u64).then_some(satisfied >> lane & 1 == 1u64);
+            |lane: usize| ((satisfied | refuted) >> lane & 1 == 1).then_some(satisfied >> lane & 1 == 1);
         (0..batch.len()).map(verdict).collect()
     }
 
@@ -70,18 +85,18 @@ impl Lanes<'_> {
         self.cone.reverse();
     }
 
-    fn sure(&self, term: Bool) -> u64 {
+    fn sure(&self, term: Bool) -> Mask {
         self.known[term.node()][usize::from(term.is_negated())]
     }
 
-    fn force(&mut self, term: Bool, lanes: u64) {
+    fn force(&mut self, term: Bool, lanes: Mask) {
         let known = &mut self.known[term.node()][usize::from(term.is_negated())];
         self.news |= lanes & !*known;
         *known |= lanes;
     }
 
     /// Returns the questions that have met a contradiction.
-    fn propagate(&mut self, open: u64) -> u64 {
+    fn propagate(&mut self, open: Mask) -> Mask {
         let mut contradicted = 0;
         for _ in 0..SWEEPS {
             self.news = 0;
@@ -121,9 +136,9 @@ impl Lanes<'_> {
         }
     }
 
-    fn upward(&mut self, node: usize) -> u64 {
+    fn upward(&mut self, node: usize) -> Mask {
         let [holds, fails] = match self.terms.gate(node) {
-            (Gate::All, operands) => operands.iter().fold([u64::MAX, 0], |[all, any], &operand| {
+            (Gate::All, operands) => operands.iter().fold([Mask::MAX, 0], |[all, any], &operand| {
                 [all & self.sure(operand), any | self.sure(!operand)]
             }),
             (Gate::Choice, &[condition, then, otherwise]) => [(then, otherwise), (!then, !otherwise)]
@@ -137,7 +152,7 @@ impl Lanes<'_> {
     }
 
     /// Makes the open variables false. Returns the questions that this fails, each with one new guess.
-    fn try_defaults(&mut self, open: u64) -> u64 {
+    fn try_defaults(&mut self, open: Mask) -> Mask {
         let mut failing = 0;
         for at in 0..self.cone.len() {
             let node = self.cone[at];
@@ -147,7 +162,7 @@ impl Lanes<'_> {
             let [holds, fails] = self.known[node];
             let (gate, operands) = self.terms.gate(node);
             let value = match (gate, operands) {
-                (Gate::All, _) => operands.iter().fold(u64::MAX, |all, operand| all & tried(*operand)),
+                (Gate::All, _) => operands.iter().fold(Mask::MAX, |all, operand| all & tried(*operand)),
                 (Gate::Choice, &[condition, a, b]) => {
                     tried(condition) & tried(a) | tried(!condition) & tried(b)
                 }
