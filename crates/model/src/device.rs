@@ -71,6 +71,8 @@ pub struct Device {
     pub definitions: Vec<Definition>,
     pub references: Vec<Reference>,
     pub unread: Vec<Unread>,
+    /// Subnets that an unread line may give it or take from it. It has no sure fate for any packet.
+    pub doubted_subnets: Vec<Prefix>,
     /// What the files leave out, and the command that would supply it.
     pub advice: Vec<String>,
 }
@@ -93,6 +95,7 @@ impl Device {
             definitions: Vec::new(),
             references: Vec::new(),
             unread: Vec::new(),
+            doubted_subnets: Vec::new(),
             advice: Vec::new(),
         }
     }

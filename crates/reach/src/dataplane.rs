@@ -92,8 +92,11 @@ pub(crate) struct Atlas {
     subnets: Vec<(Prefix, Port)>,
     /// The prefix lengths among them, which are few.
     lengths: BTreeSet<u8>,
-    /// The addresses of all those subnets.
+    /// The addresses of all those subnets, and the `doubted` ones.
     pub attached: Addresses,
+    /// Addresses that an unread line may attach to a device or take from it, and that no other device has.
+    pub doubted: Addresses,
+    pub doubted_on: Vec<(DeviceId, Addresses)>,
     /// The network and broadcast addresses among them.
     pub edges: Addresses,
     /// The devices' own addresses.
@@ -132,8 +135,21 @@ impl Atlas {
         subnets.sort_unstable();
         subnets.dedup();
         let ends = subnets.iter().flat_map(|(subnet, _)| subnet_edges(*subnet));
+        let is_sound = |device: DeviceId| network[device].doubted_subnets.is_empty();
+        let sure = subnets.iter().filter(|(_, port)| is_sound(port.device)).map(|(subnet, _)| *subnet);
+        let sure: Addresses = sure.collect();
+        let doubted_on = network.device_ids().filter(|&device| !is_sound(device)).map(|device| {
+            let had = network[device].interfaces.iter().flat_map(|own| &own.addresses);
+            let had = had.filter(|own| !own.address.is_loopback()).map(|own| own.subnet);
+            let all: Addresses = had.chain(network[device].doubted_subnets.iter().copied()).collect();
+            (device, all.minus(&sure))
+        });
+        let doubted_on: Vec<_> = doubted_on.collect();
+        let doubted: Addresses = doubted_on.iter().flat_map(|(_, own)| own.iter()).collect();
         Atlas {
-            attached: subnets.iter().map(|(subnet, _)| *subnet).collect(),
+            attached: sure.or(&doubted),
+            doubted,
+            doubted_on,
             edges: ends.collect(),
             owned: owned.into_iter().collect(),
             firewalls: firewalls.into_iter().collect(),

@@ -116,7 +116,8 @@ impl Goal {
             for (_, ports, hosts) in &placement.subnets {
                 exits.extend(ports.iter().map(|&port| (Some(port), destinations(hosts))));
             }
-            strays = Some(attached.minus(&private()).or(&routed_private))
+            let doubted = addresses.and(&plane.atlas().doubted);
+            strays = Some(attached.minus(&private()).or(&routed_private).or(&doubted))
                 .filter(|all| !all.is_empty())
                 .map(|all| destinations(&all));
         }

@@ -347,6 +347,9 @@ impl Placement {
                 self.subnets.push((subnet, ports, here));
             }
         }
+        // Whatever starts at such a device has no sure fate, and shows the line to blame.
+        let doubted = plane.atlas().doubted_on.iter().map(|(device, own)| (*device, entry.and(own)));
+        self.devices.extend(doubted.filter(|(_, own)| !own.is_empty()));
         let outside = entry.minus(&plane.atlas().attached);
         let mut rest = self.add_routed(plane, &outside, false);
         for &end in &plane.tunnels().outward {

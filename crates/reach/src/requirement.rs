@@ -399,7 +399,12 @@ impl Trial<'_> {
         let mut trace = Trace::along(&self.walk, &[origin], packet);
         // Each way that things can go, and whether that offends; `None` if even that is unknown.
         let mut ways: Vec<(Path, Option<Path>, Option<bool>)> = Vec::new();
-        let known = |path: &Path, offends: bool| (path.outcome != Outcome::Unknown).then_some(offends);
+        let known = |path: &Path, offends: bool| {
+            let may_be_outside = || self.walk.plane.atlas().doubted.contains(path.packet.address(Field::Dst));
+            let is_open =
+                path.outcome == Outcome::Unknown || path.outcome == Outcome::Exits && may_be_outside();
+            (!is_open).then_some(offends)
+        };
         for path in std::mem::take(&mut trace.paths) {
             let flow: Flow<OnePacket> = path.flow();
             let arrives = self.walk.path.accepts(path.history.progress)

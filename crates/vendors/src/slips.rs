@@ -71,6 +71,10 @@ pub fn doubt_device(device: &mut Device, sources: &Sources) {
         doubt_routes(device, cause);
         if slip.subject == Subject::Links {
             doubt_every_packet(device, cause());
+            if device.doubted_subnets.is_empty() {
+                let stated = stated_addresses(sources.file(slip.span.file));
+                device.doubted_subnets = stated.map(|(_, subnet)| subnet).collect();
+            }
         }
     }
 }
@@ -81,7 +85,7 @@ pub fn doubt_neighbors(network: &mut Network, sources: &Sources) {
         let mut slips = slips(&network[id], sources);
         slips.retain(|slip| slip.subject != Subject::Filters);
         let Some(first) = slips.first() else { continue };
-        let stated = stated_addresses(sources.file(first.span.file));
+        let stated = stated_addresses(sources.file(first.span.file)).map(|(address, _)| address).collect();
         for other in network.device_ids().filter(|other| *other != id) {
             doubt_neighbor(&mut network.devices[other.index()], &stated, &slips);
         }
@@ -204,21 +208,28 @@ fn subject(line: &str) -> Option<Subject> {
     }
 }
 
-/// Those on the lines that give an interface its address. Of a broken one, all that begin as it does.
-fn stated_addresses(file: &SourceFile) -> Addresses {
+/// The addresses on the lines that give an interface one, each with its subnet. A broken address stands for all
+/// that begin as it does, and so does one whose mask is not beside it.
+fn stated_addresses(file: &SourceFile) -> impl Iterator<Item = (Prefix, Prefix)> {
     let gives_address = |line: &&str| {
         words(line).any(|word| matches!(as_meant(word), Some("address" | "inet" | "inet6")))
             || words(line).take(2).eq(["set", "ip"])
     };
-    let around = |word: &str| {
-        let value = word.split('/').next()?;
-        Prefix::parse(value).or_else(|| match value.split_once("::") {
+    let stated = |(word, next): (&str, &str)| {
+        let (value, length) = word.split_once('/').unwrap_or((word, ""));
+        let address = Prefix::parse(value).or_else(|| match value.split_once("::") {
             Some((start, _)) => Prefix::parse(&format!("{start}::/64")),
             None => Prefix::parse(&format!("{}.0/24", value.rsplit_once('.')?.0)),
-        })
+        })?;
+        let length = length.parse().ok().or_else(|| next.parse::<Address>().ok()?.mask_length());
+        let length = length.filter(|length| *length >= 8).unwrap_or(address.family().bits() / 2);
+        Some((address, Prefix::new(address.network(), length.min(address.length()))?))
     };
-    let all = file.text.lines().filter(gives_address).flat_map(words).filter_map(around);
-    all.filter(|own| !own.network().is_link_local() && !own.network().is_loopback()).collect()
+    let lines = file.text.lines().filter(gives_address);
+    let all = lines.flat_map(|line| words(line).zip(words(line).skip(1).chain([""]))).filter_map(stated);
+    let is_mask = |own: Address| own.mask_length().is_some_and(|length| !(1..8).contains(&length));
+    let is_special = move |own: Address| own.is_link_local() || own.is_loopback() || is_mask(own);
+    all.filter(move |(own, _)| !is_special(own.network()))
 }
 
 fn doubt_routes(device: &mut Device, cause: impl Fn() -> Unknown) {

@@ -197,7 +197,8 @@ impl Snapshot {
         let old = &mut self.network.devices[id.index()];
         (old.span, old.chains, old.pipeline, old.control) = (new.span, new.chains, new.pipeline, new.control);
         (old.definitions, old.references, old.unread) = (new.definitions, new.references, new.unread);
-        (old.tunnels, old.tunnels_known) = (new.tunnels, new.tunnels_known);
+        (old.tunnels, old.tunnels_known, old.doubted_subnets) =
+            (new.tunnels, new.tunnels_known, new.doubted_subnets);
         self.unread_lines.take();
     }
 

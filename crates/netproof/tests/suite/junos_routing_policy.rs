@@ -225,6 +225,10 @@ fn a_condition_tests_the_table() {
     let condition = |prefix| format!("condition C {{ if-route-exists {{ {prefix}; table inet.0; }} }}");
     assert_matched("condition C; tag 7;", &condition("10.2.0.0/16"), "10.1.1.0/24");
     assert_matched("condition C; tag 7;", &condition("10.3.0.0/16"), "");
+    let policy = "policy-statement P { term a { from condition C; then accept; } }";
+    let [snapshot, _] =
+        both_forms(&pair("export P", "", &format!("{policy} {}", condition("too; 10.2.0.0/16"))));
+    assert_eq!(crate::support::unread_lines(&snapshot).len(), 1);
 }
 
 #[test]

@@ -47,6 +47,28 @@ fn a_slip_makes_unknown_what_the_line_was_meant_to_do_and_no_more() {
 }
 
 #[test]
+fn a_slip_leaves_open_whether_a_subnet_is_in_the_network() {
+    let edge = "hostname edge\ninterface Gi0/0\n ip address 10.1.0.1 255.255.255.0
+interface Gi0/1\n ip address 198.51.100.2 255.255.255.252\n ip access-group IN in
+ip access-list extended IN\n deny ip any any\nip route 0.0.0.0 0.0.0.0 198.51.100.1\n";
+    let site = "hostname site\ninterface Gi0/0\n ip address 10.20.0.1 255.255.255.0
+interface Gi0/1\n ip address 203.0.113.1 255.255.255.0\ninterface Gi0/2\n ip address 10.30.0.1 255.255.255.0\n";
+    let intent = "require:
+- block: {from: 10.1.0.7, to: 10.20.0.7}
+- block: {from: 10.20.0.7, to: 10.30.0.7}
+- reach: {from: 10.1.0.7, to: 203.0.113.7}
+- reach: {from: 10.1.0.7, to: 192.0.2.7}
+- block: {from: 192.0.2.7, to: 10.1.0.7}
+";
+    let with = |site: &str| verdicts(&load(&[("a.cfg", edge), ("b.cfg", site), ("netproof.yaml", intent)]));
+    assert_eq!(with(site), [Holds, Violated, Violated, Holds, Holds]);
+    assert_eq!(with(&site[..site.find("interface").unwrap()])[..3], [Violated, Holds, Holds]);
+    for (right, wrong) in [("Gi0/0", "Gi0/0 too"), ("ip address", "ip adress"), (".1 255", ".300 255")] {
+        assert_eq!(with(&site.replace(right, wrong)), [Unknown, Unknown, Unknown, Holds, Holds], "{wrong}");
+    }
+}
+
+#[test]
 fn a_slip_may_be_a_rule_of_the_list_that_it_names() {
     let lists = "access-list 101 permit tcp any any\nacess-list 101 permit udp any any\naccess-list 102 permit tcp any any\n";
     let snapshot = load(&[("a.cfg", &format!("{NEAR}{lists}"))]);
@@ -107,12 +129,23 @@ fn no_dialect_passes_over_a_slip() {
 fn a_slip_within_a_block_is_listed() {
     let bgp = "set routing-options autonomous-system 1\nset protocols bgp group g peer-as 2
 set protocols bgp group g neighbor 192.0.2.2 import IN\nset policy-options policy-statement IN then community";
+    let application =
+        "set security policies global policy P match source-address any destination-address any application A
+set security policies global policy P then permit\nset applications application A protocol tcp";
     let zones =
         "class-map type inspect C\n match protocol tcp\npolicy-map type inspect P\n class type inspect C";
     for (head, right, wrong) in [
         (format!("{NEAR}vrf definition A\n"), " address-family ipv4", " address-family ivp4"),
         (format!("{NEAR}{zones}"), "", " too"),
         (format!("{NEAR}interface Gi0/0\n no shutdown"), "", " too"),
+        (format!("{NEAR}interface Gi0/0\n shutdown force"), "", " too"),
+        (format!("{}{application} inactivity-timeout ", sample!("junos-set.cfg").1), "60", "60q0"),
+        (format!("{NEAR}router ospf 1\n redistribute eigrp "), "20", "2q0"),
+        (
+            "leaf\n# This file describes the network interfaces\nauto swp1\niface swp1 inet ".to_owned(),
+            "static\n# ports.conf --\nfrr version 4.0",
+            "statqic\n# ports.conf --\nfrr version 4.0",
+        ),
         ("ASA Version 9.12(4)\nhttp server enable".to_owned(), " 8443", " too"),
         ("frr version 8.4\nline vty\n".to_owned(), "exec-timeout 0 0", "unheard-of"),
         (format!("{}{bgp}", sample!("junos-set.cfg").1), " add C", " dad C"),

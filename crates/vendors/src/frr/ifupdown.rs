@@ -76,7 +76,7 @@ pub fn read<'a>(device: &mut Device, links: &mut Links<'_, 'a>, sections: &Secti
                 automatic.extend(names.iter().map(|name| reader.links.open(reader.device, name, span)));
             }
             ["iface", name, method @ ..] => {
-                if !matches!(method, [] | ["inet" | "inet6", _] | ["inherits", _] | [_, _, "inherits", _]) {
+                if !is_known_method(method) {
                     doubt(reader.device, span, MALFORMED);
                 }
                 current = Some(reader.open(name, method, span));
@@ -90,6 +90,15 @@ pub fn read<'a>(device: &mut Device, links: &mut Links<'_, 'a>, sections: &Secti
         }
     }
     reader.finish(automatic);
+}
+
+/// Any other, such as `ppp` or `tunnel`, may give the interface addresses and routes.
+fn is_known_method(words: &[&str]) -> bool {
+    let method = match words {
+        [method @ .., "inherits", _] => method,
+        method => method,
+    };
+    matches!(method, [] | ["inet" | "inet6", "loopback" | "static" | "manual" | "dhcp"] | ["inet6", "auto"])
 }
 
 impl Reader<'_, '_, '_> {

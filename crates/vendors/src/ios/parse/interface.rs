@@ -129,6 +129,7 @@ impl<'a> Parser<'a> {
                 let zone = Name { text: self.zone(name), span };
                 self.configure(|interface| interface.zone = on.then_some(zone));
             }
+            ["shutdown", "force", next, ..] if !next.starts_with('!') => self.unread(MALFORMED),
             ["shutdown", next, ..] if next != "force" && !next.starts_with('!') => self.unread(MALFORMED),
             ["shutdown", ..] => self.configure(|interface| interface.shutdown = Some(on)),
             ["vrf", "forwarding", _, next, ..] | ["ip", "vrf", "forwarding", _, next, ..]

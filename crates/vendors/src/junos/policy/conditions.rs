@@ -133,7 +133,9 @@ impl<'a> Lowering<'a> {
         if matches!(context.purpose, Purpose::Import | Purpose::Selection) {
             return Some(Formula::TRUE);
         }
-        let prefix = Node::latest(test.children().filter(|own| own.word() != "table"))?;
+        let prefixes = || test.children().filter(|own| own.word() != "table");
+        prefixes().try_for_each(|own| values::prefix(own.word()).map(drop))?;
+        let prefix = Node::latest(prefixes())?;
         let (table, _) = self.rib(test.value(&["table"]).or(prefix.value(&["table"]))?.word())?;
         Some(Formula::Atom(Match::RouteExists(table, values::prefix(prefix.word())?)))
     }

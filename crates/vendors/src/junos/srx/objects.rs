@@ -204,6 +204,7 @@ fn application_term(term: Node<'_>) -> Option<Condition> {
         let value = setting.value(&[]).filter(|value| value.is_leaf()).map(Node::word);
         let (field, range) = match setting.word() {
             "term" => continue,
+            "inactivity-timeout" if value? != "never" && value?.parse::<u32>().is_err() => return None,
             "protocol" | "description" | "inactivity-timeout" | "application-protocol" | "alg" => {
                 value?;
                 continue;

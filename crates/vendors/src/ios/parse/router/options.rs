@@ -32,6 +32,9 @@ impl<'a> Parser<'a> {
                 let protocol = source_protocol(source)?;
                 let mut rest = Words(rest);
                 let named = !matches!(protocol, Protocol::Connected | Protocol::Static);
+                if rest.peek().is_some_and(crate::slips::is_broken_value) {
+                    return None;
+                }
                 let process = rest.read(|word| (named && !is_option(word)).then(|| self.name(word).text));
                 Setting::Redistribute(Redistribute { protocol, process, options: self.options(rest)? })
             }
