@@ -1,7 +1,8 @@
 use std::borrow::Cow;
 use std::ops::Index;
+use std::sync::LazyLock;
 
-use netproof_sets::{Address, Family, Field, Prefix, Test, interface_value};
+use netproof_sets::{Address, Addresses, Family, Field, Prefix, Test, interface_value};
 use netproof_source::Span;
 
 use crate::control::{Announcement, Control, RoutePolicy};
@@ -61,6 +62,8 @@ pub struct Device {
     pub tables: Vec<RouteTable>,
     /// The families whose packets it passes from one interface to another.
     pub forwards: Vec<Family>,
+    /// It passes on nothing that is sent to [`link_scope`](crate::link_scope), whatever its routes and rules.
+    pub keeps_to_link: bool,
     /// What is sent to its own addresses is governed apart from what passes through it.
     pub is_firewall: bool,
     pub control: Control,
@@ -88,6 +91,7 @@ impl Device {
             pipeline: Pipeline::default(),
             tables: vec![RouteTable { name: "default".to_owned(), ..RouteTable::default() }],
             forwards: Family::BOTH.to_vec(),
+            keeps_to_link: false,
             is_firewall: false,
             control: Control::default(),
             tunnels: Vec::new(),
@@ -370,4 +374,11 @@ impl Index<Port> for Network {
     fn index(&self, port: Port) -> &Interface {
         &self[port.device][port.interface]
     }
+}
+
+/// The destinations that mean "all on this link": RFC 1812's limited broadcast, and the groups of RFC 5771 and RFC 4291.
+pub fn link_scope() -> &'static Addresses {
+    static ALL: LazyLock<Addresses> =
+        LazyLock::new(|| Addresses::parse("224.0.0.0/24,255.255.255.255,ff02::/16").unwrap_or_default());
+    &ALL
 }

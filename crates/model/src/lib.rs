@@ -26,6 +26,7 @@ pub use chain::{Action, AddressRewrite, Chain, Decision, Effect, Policy, Rewrite
 pub use condition::{Atom, Condition, Register, RouteCheck, Side, Unknown, Via, header, unknown};
 pub use device::{
     Cable, Definition, Device, Interface, InterfaceAddress, Layer2, Network, Port, Reference, Unread,
+    link_scope,
 };
 pub use ids::{ChainId, DeviceId, InterfaceId, PolicyId, TableId, TunnelId};
 pub use part::{Domain, PartKind};

@@ -243,6 +243,9 @@ impl Snapshot {
             Event::InterfaceDown(interface) => {
                 step(StepKind::Deny, "the interface is down".to_owned(), Some(device[interface].span))
             }
+            Event::KeptToLink => {
+                step(StepKind::Deny, "no router forwards this broadcast or multicast".to_owned(), None)
+            }
             Event::NotForwarding => {
                 step(StepKind::Deny, "the device does not forward these packets".to_owned(), None)
             }

@@ -1,7 +1,7 @@
 //! A flow's whole way through one device. [`netproof_model::Pipeline`] draws the order.
 
-use netproof_model::{Device, InterfaceId, Phase, Register, Role, Side, Stage, Step, TunnelId};
-use netproof_sets::{State, Test};
+use netproof_model::{Device, InterfaceId, Phase, Register, Role, Side, Stage, Step, TunnelId, link_scope};
+use netproof_sets::{Field, State, Test};
 use smallvec::{SmallVec, smallvec};
 
 use crate::chains::End;
@@ -234,6 +234,18 @@ impl<'a, D: Domain> Machine<'a, '_, D> {
         flows
     }
 
+    /// The packets of a flow that no route takes through the device.
+    fn kept_to_link(&mut self, flow: &Flow<D>) -> D::Truth {
+        let family = flow.shape.family;
+        let mut range = || self.domain.bounds(flow.packets, &flow.header, family).range(Field::Dst);
+        let applies = self.program.device.keeps_to_link && flow.locals.entered.is_some();
+        if !applies || link_scope().within(family, range()).next().is_none() {
+            return D::NEVER;
+        }
+        let addressed = self.domain.test(&flow.header, &link_scope().test(Field::Dst, family));
+        self.domain.and(flow.packets, addressed)
+    }
+
     /// The flows that are routed to the device itself or out of it. The others go to `fates`.
     fn route(&mut self, mut flows: Vec<Flow<D>>, fates: &mut Fates<'a, D>) -> Fates<'a, D> {
         let device = self.program.device;
@@ -248,8 +260,21 @@ impl<'a, D: Domain> Machine<'a, '_, D> {
         for flow in self.stages(&device.pipeline.select, flows, fates) {
             let fib = &self.program.fibs[flow.locals.chosen_table.unwrap_or(flow.locals.table).index()];
             let address = (Side::Destination.address(), flow.shape.family);
-            for (packets, forwarding, span) in self.domain.lookup(flow.packets, &flow.header, address, fib) {
+            let kept = self.kept_to_link(&flow);
+            for (mut packets, forwarding, span) in
+                self.domain.lookup(flow.packets, &flow.header, address, fib)
+            {
                 let ways = &fib.forwardings[forwarding as usize].ways;
+                if kept != D::NEVER && ways.iter().any(|way| matches!(way, Way::Out(..))) {
+                    if let Some(mut part) = flow.part(self.domain.and(packets, kept)) {
+                        self.record(&mut part, Event::KeptToLink);
+                        self.gather(fates, Fate::Denied, part);
+                        packets = self.domain.minus(packets, kept);
+                    }
+                    if packets == D::NEVER {
+                        continue;
+                    }
+                }
                 let mut part = flow.with(packets);
                 self.record(&mut part, Event::Route(span));
                 if ways.is_empty() {

@@ -97,6 +97,8 @@ pub enum Event {
     InterfaceDown(InterfaceId),
     /// The device does not pass this family's packets on.
     NotForwarding,
+    /// The destination means all on one link.
+    KeptToLink,
     Tunnel(TunnelId, TunnelEvent),
 }
 

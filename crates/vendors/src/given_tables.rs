@@ -82,7 +82,7 @@ fn add_table(device: &mut Device, file: &SourceFile) -> Result<(), Error> {
 
     let name = std::mem::take(&mut device.tables[TableId::MAIN.index()].name);
     device.tables[TableId::MAIN.index()] = RouteTable { name, routes, ..RouteTable::default() };
-    device.forwards = Family::BOTH.to_vec();
+    (device.forwards, device.keeps_to_link) = (Family::BOTH.to_vec(), false);
     filter_all_that_leaves(device);
     Ok(())
 }

@@ -115,6 +115,7 @@ fn read_devices(file: &SourceFile, dialect: Option<&Dialect>) -> Result<Vec<Devi
     match *reader {
         Reader::Devices(read) => {
             let mut devices = read(file)?;
+            devices.iter_mut().for_each(|device| device.keeps_to_link = true);
             if let Some(partial) = file.partial() {
                 devices.iter_mut().for_each(|device| partial::doubt(device, partial));
             }

@@ -397,9 +397,14 @@ fn many_unread_lines_and_many_interfaces() {
 fn the_last_of_many_unread_lines_counts_once_the_others_are_dismissed() {
     let router = IOS.to_owned() + &each(100, |at| format!("unheard-of {at}"));
     let first = IOS.lines().count() + 1;
-    table("check . --only requirements", &[(100, HOLDS), (99, UNKNOWN)], |dismissed| {
-        let assumed = each(dismissed, |at| format!("- {{file: r.cfg, line: {}, is: false}}", first + at));
-        let required = "require:\n- reach: {from: 192.0.2.7, to: 198.51.100.7, packets: tcp}";
-        file("r.cfg", &router).with("netproof.yaml", format!("{required}\nassume:\n{assumed}"))
-    });
+    let required = "require:\n- reach: {from: 192.0.2.7, to: 198.51.100.7, packets: tcp}";
+    for engine in ["sets", "sat"] {
+        let command = format!("check . --only requirements --engine {engine}");
+        table(&command, &[(100, HOLDS), (99, UNKNOWN), (0, UNKNOWN)], |dismissed| {
+            let assumed =
+                (0..dismissed).map(|at| format!("{{file: r.cfg, line: {}, is: false}}", first + at));
+            let assumed = assumed.collect::<Vec<_>>().join(", ");
+            file("r.cfg", &router).with("netproof.yaml", format!("{required}\nassume: [{assumed}]"))
+        });
+    }
 }

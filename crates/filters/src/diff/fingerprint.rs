@@ -272,7 +272,7 @@ impl Version<'_> {
             tunnels.collect::<Vec<_>>(),
             unordered(interfaces),
             unordered(tables),
-            &device.forwards,
+            (&device.forwards, device.keeps_to_link),
             device.pipeline.loops_back,
         ))
     }

@@ -140,3 +140,21 @@ fn a_reach_that_only_a_default_route_serves_says_why_it_fails() {
         "this packet does not reach 172.31.0.0/24, since it leaves the network where 172.31.0.0/24 is not known to be"
     );
 }
+
+#[test]
+fn no_router_forwards_what_is_meant_for_one_link() {
+    let verdict = |permitted: &str| {
+        let list = format!("ip access-list extended IN\n permit udp any host {permitted}\n");
+        let router = format!("{BRANCH}interface GigabitEthernet0/0\n ip access-group IN in\n{list}");
+        let intent = "require: [{block: {from: 10.1.1.0/24, to: \"r1[GigabitEthernet0/1]\"}}]";
+        let snapshot = load(&[("r1.cfg", &router), ("netproof.yaml", intent)]);
+        let packet = format!("udp src 10.1.1.7 dst {permitted}");
+        (verdicts(&snapshot)[0], outcome(&snapshot, "r1[GigabitEthernet0/0]", &packet))
+    };
+    for kept in ["224.0.0.2", "255.255.255.255"] {
+        assert_eq!(verdict(kept), (Holds, Outcome::Denied), "{kept}");
+    }
+    assert_eq!(verdict("192.0.2.7"), (Violated, Outcome::Exits));
+    let given = load(&[("r1.cfg", BRANCH), ("r1.fib", "0.0.0.0/0 GigabitEthernet0/1")]);
+    assert_eq!(outcome(&given, "r1[GigabitEthernet0/0]", "udp src 10.1.1.7 dst 224.0.0.2"), Outcome::Exits);
+}

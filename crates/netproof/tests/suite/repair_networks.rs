@@ -51,11 +51,7 @@ fn the_gateways_still_hear_each_other() {
     let files = [("a.cfg", &*a), ("b.cfg", &b), ("netproof.yaml", intent)];
     let bound: Vec<String> =
         lines(&repaired(&files)).into_iter().filter(|line| line.contains("access-group")).collect();
-    assert_eq!(bound, ["+ip access-group netproof-1 out"; 2]);
-
-    // An inbound list can take the line once the requirement spares the hellos.
-    let intent = intent.replace("packets: udp", "packets: udp not dst 224.0.0.0/24");
-    let files = [files[0], files[1], ("netproof.yaml", &intent)];
+    assert_eq!(bound, ["+ip access-group netproof-1 in"; 2]);
     let hello = "udp src 10.1.0.3 dst 224.0.0.2 sport 1985 dport 1985";
     assert_eq!(test(&after(&files, &repaired(&files)), "a:netproof-1", hello).0, FilterVerdict::Permit);
 }

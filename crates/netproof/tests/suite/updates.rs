@@ -226,3 +226,12 @@ fn real_traces_have_the_known_loops_halfway_and_none_at_the_end() {
         assert!(looping.is_empty() && live.loops().is_empty() && events > 0, "{name}");
     }
 }
+
+#[test]
+fn what_is_meant_for_one_link_does_not_loop() {
+    for filter in ["", "interface Ethernet1\n no ip access-group OUT out\n"] {
+        let mut live = pair(filter, "ip route 224.0.0.0 255.255.0.0 10.0.0.1\n", "");
+        let changes = apply(&mut live, "+ left 224.0.0.0/23 10.0.0.2");
+        assert_eq!(changes.appeared[0].destinations.to_string(), "224.0.1.0/24");
+    }
+}

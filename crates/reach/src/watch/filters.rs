@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use netproof_model::{Atom, Device, DeviceId, InterfaceId, Port};
+use netproof_model::{Atom, Device, DeviceId, InterfaceId, Port, link_scope};
 use netproof_pipeline::{
     Entry, Fate, Fib, Flow, Forwarding, Machine, Next, PacketSets, Program, Run, Shape, Way,
 };
@@ -55,9 +55,13 @@ impl Filters {
         }
         let turns = turns(links);
         let is_free = |turn: &&Turn| is_clear(&plane.network[turn.crossing.0.device], turn.crossing, family);
-        let is_open = has_cycle(turns.iter().filter(is_free).map(|turn| (turn.from, turn.to)).collect());
+        let keeps_to_link = |link: &Link| plane.network[link.from.device].keeps_to_link;
+        let is_open = links.iter().all(|link| keeps_to_link(link) == keeps_to_link(&links[0]))
+            && has_cycle(turns.iter().filter(is_free).map(|turn| (turn.from, turn.to)).collect());
+        let all = Addresses::from_iter([Prefix::all(family)]);
         let answer = match is_open {
-            true => Some(Addresses::from_iter([Prefix::all(family)])),
+            true if keeps_to_link(&links[0]) => Some(all.minus(link_scope())),
+            true => Some(all),
             false => self.through_rules(plane, &turns, links.len(), scope),
         };
         let answer = answer.map(Arc::new);
@@ -95,7 +99,8 @@ impl Filters {
 
     /// The packets that may get through, were the device to route them all that way.
     fn cross(&mut self, plane: Dataplane<'_>, (port, out): Crossing, packets: Set, family: Family) -> Set {
-        if is_clear(&plane.network[port.device], (port, out), family) {
+        let device = &plane.network[port.device];
+        if !device.keeps_to_link && is_clear(device, (port, out), family) {
             return packets;
         }
         let fibs = [Fib {
