@@ -140,6 +140,11 @@ set security policies global policy P then permit\nset applications application 
         (format!("{NEAR}interface Gi0/0\n no shutdown"), "", " too"),
         (format!("{NEAR}interface Gi0/0\n shutdown force"), "", " too"),
         (format!("{}{application} inactivity-timeout ", sample!("junos-set.cfg").1), "60", "60q0"),
+        (format!("{NEAR}router ospf 1\n passive-interface Gi0/0"), "", " too"),
+        (format!("{NEAR}router ospf 1\n default-metric 5"), "", " too"),
+        (format!("{NEAR}router eigrp "), "45", "45q0"),
+        (format!("{NEAR}router bgp 1\n neighbor 10.0.0.2 update-source Gi0/0"), "", " too"),
+        (format!("{NEAR}interface Serial1\n ip unnumbered Gi0/0"), " poll", " too"),
         (format!("{NEAR}router ospf 1\n redistribute eigrp "), "20", "2q0"),
         (
             "leaf\n# This file describes the network interfaces\nauto swp1\niface swp1 inet ".to_owned(),

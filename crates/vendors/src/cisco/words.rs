@@ -55,7 +55,13 @@ impl<'a> Folded<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Words<'w, 'a>(pub &'w [&'a str]);
 
-impl<'a> Words<'_, 'a> {
+impl<'w, 'a> Words<'w, 'a> {
+    /// What `read` makes of the words, if it leaves none but a comment.
+    pub fn whole<T>(words: &'w [&'a str], read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut words = Words(words);
+        read(&mut words).filter(|_| words.peek().is_none_or(|next| next.starts_with('!')))
+    }
+
     pub fn peek(&self) -> Option<&'a str> {
         self.0.first().copied()
     }

@@ -83,9 +83,15 @@ impl<'a> Lowering<'_, 'a> {
                 let level = self.ports[id.index()].level;
                 let port = match command {
                     "ssh" => Some(22),
-                    "http" => config
-                        .find(Topic::Management, &["http", "server", "enable"])
-                        .map(|line| line.words().get(3).and_then(|port| port.parse().ok()).unwrap_or(443)),
+                    "http" => {
+                        config.find(Topic::Management, &["http", "server", "enable"]).and_then(|line| {
+                            match line.words()[3..] {
+                                [] => Some(443),
+                                [port] => port.parse().ok(),
+                                _ => None,
+                            }
+                        })
+                    }
                     // Telnet to the least secure interface works only inside a VPN.
                     _ => (level == 100 || self.live_ports().any(|(_, other)| other.level < level))
                         .then_some(23),

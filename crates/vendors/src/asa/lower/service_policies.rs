@@ -163,7 +163,7 @@ impl<'a> Lowering<'_, 'a> {
 
 fn matched_port(words: &[&str]) -> Option<Condition> {
     let ["port", protocol, ports @ ..] = words else { return None };
-    let ports = syntax::ports(&mut Words(ports), Field::DstPort)?;
+    let ports = Words::whole(ports, |words| syntax::ports(words, Field::DstPort))?;
     Some(header(Test::protocol(syntax::protocol(protocol)?)).and(header(ports)))
 }
 

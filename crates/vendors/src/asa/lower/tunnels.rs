@@ -272,7 +272,7 @@ fn members<'a>(config: &AsaConfig<'a>, group: &'a str, field: Field) -> Option<V
                     members.push(Test::addresses(field, low.family, [(low.bits, high.bits)]));
                 }
                 ["network-object" | "subnet", ref network @ ..] | ref network @ ["host", _] => {
-                    members.push(config.network(&mut Words(network), field)?);
+                    members.push(Words::whole(network, |words| config.network(words, field))?);
                 }
                 _ => return None,
             }

@@ -85,7 +85,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
     }
 
     fn source_interface(&self, words: &[&'a str], text: &Folded) -> Option<InterfaceId> {
-        let name = interface_name::read(&mut Words(words), text, self.config.flavor)?;
+        let name = Words::whole(words, |words| interface_name::read(words, text, self.config.flavor))?;
         self.interfaces.get(name.as_str()).copied()
     }
 

@@ -345,6 +345,10 @@ impl<'a> Parser<'a> {
         interface_name::read(words, self.text, self.config.flavor).or_else(|| words.read(declared))
     }
 
+    fn only_interface(&self, words: &[&'a str]) -> Option<String> {
+        Words::whole(words, |words| self.interface_named(words))
+    }
+
     /// Records the definition or, after `no`, forgets it.
     fn define(&mut self, kind: &'static str, word: &'a str) -> &'a str {
         let Name { text, span } = self.name(word);

@@ -130,11 +130,13 @@ impl<'a> Lowering<'a> {
     /// Routers test a condition only on export. Elsewhere it holds.
     fn route_exists(&mut self, name: Node<'a>, context: Context) -> Option<Formula<Match>> {
         let test = self.definition("condition", "condition", name)?.get("if-route-exists")?;
+        let prefixes = || test.children().filter(|own| own.word() != "table");
+        if let Some(stray) = prefixes().find(|own| values::prefix(own.word()).is_none()) {
+            return Some(self.unknown_match(stray));
+        }
         if matches!(context.purpose, Purpose::Import | Purpose::Selection) {
             return Some(Formula::TRUE);
         }
-        let prefixes = || test.children().filter(|own| own.word() != "table");
-        prefixes().try_for_each(|own| values::prefix(own.word()).map(drop))?;
         let prefix = Node::latest(prefixes())?;
         let (table, _) = self.rib(test.value(&["table"]).or(prefix.value(&["table"]))?.word())?;
         Some(Formula::Atom(Match::RouteExists(table, values::prefix(prefix.word())?)))

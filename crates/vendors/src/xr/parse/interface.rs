@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
                 self.type_inner([ip(family(words[0])?), "address"].into_iter().chain(rest));
             }
             ["ipv4" | "ip", "unnumbered", ref rest @ ..] => {
-                let lender = self.interface_name(&mut Words(rest))?;
+                let lender = Words::whole(rest, |words| self.interface_name(words))?;
                 self.type_inner(["ip".into(), "unnumbered".into(), Word::from(lender)]);
             }
             [_, "access-group", ..] if self.port.bridges => self.may_drop(

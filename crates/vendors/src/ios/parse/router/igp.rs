@@ -16,7 +16,7 @@ impl<'a> Parser<'a> {
         match (kind, words) {
             (_, ["passive-interface", "default"]) => Some(Setting::OnInterface(None, passive)),
             (_, ["passive-interface" | "passive", name @ ..]) => {
-                Some(Setting::OnInterface(Some(self.interface_named(&mut Words(name))?), passive))
+                Some(Setting::OnInterface(Some(self.only_interface(name)?), passive))
             }
             (_, ["distance", all]) => Some(Setting::Distances([Some(all.parse().ok()?); 3])),
             (Kind::Isis, _) => self.isis_setting(words),

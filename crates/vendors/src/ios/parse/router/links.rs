@@ -22,7 +22,13 @@ impl<'a> Parser<'a> {
         let (family, setting) = match *words {
             [ip @ ("ip" | "ipv6"), "mtu", size] => (family(ip), Some(PortSetting::IpMtu(size.parse().ok()?))),
             ["ip", "unnumbered", ref name @ ..] | ["ip", "address", "unnumbered", ref name @ ..] => {
-                (None, self.interface_named(&mut Words(name)).map(PortSetting::Unnumbered))
+                let is_option = |word: &&str| matches!(*word, "poll" | "point-to-point");
+                let lender = self.only_interface(name.split(is_option).next()?);
+                if lender.is_none() && !self.negated {
+                    self.unread(MALFORMED);
+                    return Some(());
+                }
+                (None, lender.map(PortSetting::Unnumbered))
             }
             ["bandwidth", amount] => (None, amount.parse().ok().map(PortSetting::Bandwidth)),
             ["speed", .., speed] => (None, kilobits(speed).map(PortSetting::Speed)),

@@ -83,6 +83,7 @@ impl<'a> Parser<'a> {
         // Only NX-OS gives OSPF processes names.
         let is_numbered = kind == Kind::Ospf && matches!(self.config.flavor, Flavor::Ios | Flavor::Eos);
         if words.peek().is_some_and(is_extra)
+            || crate::slips::is_broken_value(name)
             || is_numbered && !name.bytes().all(|byte| byte.is_ascii_digit())
         {
             self.unread(crate::slips::MALFORMED);
@@ -153,8 +154,7 @@ impl<'a> Parser<'a> {
             }
             ["topology", "base"] => self.enter_inner(Block::Topology),
             ["af-interface", ref name @ ..] if matches!(kind, Kind::Eigrp(_)) => {
-                let name =
-                    if name == ["default"] { None } else { Some(self.interface_named(&mut Words(name))?) };
+                let name = if name == ["default"] { None } else { Some(self.only_interface(name)?) };
                 self.enter_inner(Block::Interface(name));
             }
             _ if kind == Kind::Bgp && self.peer_command(&scope, words).is_some() => {}

@@ -24,7 +24,7 @@ impl<'a> Parser<'a> {
             ["shutdown"] => Setting::Shutdown,
             ["router-id", id] | ["bgp" | "eigrp", "router-id", id] => Setting::RouterId(dotted_number(id)?),
             ["maximum-paths", count] => Setting::MaxPaths(count.parse().ok()?),
-            ["default-metric", ref rest @ ..] => Setting::DefaultMetric(metric(&mut Words(rest))?),
+            ["default-metric", ref rest @ ..] => Setting::DefaultMetric(Words::whole(rest, metric)?),
             ["default-information", "originate", ref rest @ ..] => {
                 Setting::DefaultRoute(self.options(Words(rest))?)
             }
@@ -47,10 +47,9 @@ impl<'a> Parser<'a> {
                     [source] | [source, _] if source_protocol(source).is_some() && kind != Kind::Bgp => {
                         Setting::Filter(way, filter, source_protocol(source))
                     }
-                    _ if matches!(kind, Kind::Eigrp(_)) => Setting::OnInterface(
-                        Some(self.interface_named(&mut rest)?),
-                        Link::Filter(way, filter),
-                    ),
+                    _ if matches!(kind, Kind::Eigrp(_)) => {
+                        Setting::OnInterface(Some(self.only_interface(rest.0)?), Link::Filter(way, filter))
+                    }
                     _ => return None,
                 }
             }

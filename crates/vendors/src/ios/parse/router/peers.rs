@@ -4,7 +4,6 @@ use netproof_model::control::{LocalAs, PrivateAs, PrivateAsScope};
 use netproof_sets::{Family, Prefix};
 
 use super::{Block, Scope, forget, harmless};
-use crate::cisco::Words;
 use crate::cisco::keys::Use;
 use crate::cisco::routing::{Filter, as_number, kind};
 use crate::ios::flavor::Flavor;
@@ -66,7 +65,7 @@ impl<'a> Parser<'a> {
             Some((_, range)) if word.contains('/') => PeerName::Range(range),
             Some((address, _)) => PeerName::Address(address),
             None => may_be_interface
-                .then(|| self.interface_named(&mut Words(&[word])).map(PeerName::Interface))
+                .then(|| self.only_interface(&[word]).map(PeerName::Interface))
                 .flatten()
                 .unwrap_or(PeerName::Group(self.name(word).text)),
         }
@@ -177,7 +176,7 @@ impl<'a> Parser<'a> {
                     shows_real_as,
                 })
             }
-            ["update-source", ref name @ ..] => Source(self.interface_named(&mut Words(name))?),
+            ["update-source", ref name @ ..] => Source(self.only_interface(name)?),
             ["ebgp-multihop", "1"] => Not(Box::new(Multihop(None))),
             ["ebgp-multihop", hops] => Multihop(Some(hops.parse().ok()?)),
             ["ebgp-multihop"] => Multihop(None),
