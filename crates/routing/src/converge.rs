@@ -298,13 +298,25 @@ impl Rounds<'_> {
             doubts.extend(routing.bgp.outline(*speaker).map(|(prefix, _)| (device, prefix, cause.clone())));
         }
         for (device, seeds) in network.device_ids().zip(&routing.seeds) {
-            doubts.extend(seeds.doubts.iter().map(|(prefix, cause)| (device, *prefix, cause.clone())));
+            let defaults = seeds.unsure_defaults.iter();
+            let defaults = defaults.filter(|(prefix, _)| doubt::has_other_default(network, device, *prefix));
+            doubts.extend(
+                seeds.doubts.iter().chain(defaults).map(|(prefix, cause)| (device, *prefix, cause.clone())),
+            );
         }
         let sessions = routing.sessions.established.iter().map(|(ends, _)| {
             ends.map(|end| &speakers.all[end.speaker]).map(|speaker| (speaker.device, speaker.bgp.table))
         });
         routing.table_gaps = doubt::spread_table_gaps(network, links, sessions.clone(), gaps);
-        routing.gaps = doubt::spread(network, links, sessions.map(|ends| ends.map(|end| end.0)), doubts);
+        let sessions = sessions.map(|ends| ends.map(|end| end.0));
+        loop {
+            routing.gaps = doubt::spread(network, links, sessions.clone(), doubts.clone());
+            let further = doubt::of_aggregates(network, &routing.seeds, &routing.gaps);
+            if further.is_empty() {
+                break;
+            }
+            doubts.extend(further);
+        }
     }
 }
 

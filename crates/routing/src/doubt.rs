@@ -9,7 +9,9 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Links;
+use crate::focus::summing_prefixes;
 use crate::neighbors::igp_interfaces;
+use crate::seeds::Seeds;
 
 /// A prefix whose routes a device may get wrong, and why.
 pub type Doubt = (DeviceId, Prefix, Arc<Unknown>);
@@ -68,6 +70,36 @@ pub fn spread(
         if network[device].control.is_dynamic() { &by_domain[domains.find(device.index())] } else { &none }
     };
     network.device_ids().map(|device| of_device(device).clone()).collect()
+}
+
+/// The aggregates and summaries that are not in doubt yet, and have no parts but those that are.
+pub fn of_aggregates(network: &Network, seeds: &[Seeds], gaps: &[Arc<[RouteGap]>]) -> Vec<Doubt> {
+    let mut found = Vec::new();
+    for (device, (seeds, gaps)) in network.device_ids().zip(seeds.iter().zip(gaps)) {
+        let is_doubted = |prefix| gaps.iter().any(|gap| gap.prefix.covers(prefix));
+        for sum in summing_prefixes(&network[device]).filter(|sum| !is_doubted(*sum)) {
+            let is_kept = || seeds.parts.iter().any(|&(own, part)| own == sum && !is_doubted(part));
+            let inside = gaps.iter().find(|gap| sum.covers(gap.prefix)).filter(|_| !is_kept());
+            found.extend(inside.map(|gap| (device, sum, gap.cause.clone())));
+        }
+    }
+    found
+}
+
+/// Whether packets could take another way if a device's default route went. If not, they meet its doubt or
+/// are dropped, and no other route need be in doubt.
+pub fn has_other_default(network: &Network, device: DeviceId, default: Prefix) -> bool {
+    let offers = |Device { tables, control, .. }: &Device| {
+        let neighbors =
+            control.bgp.iter().flat_map(|bgp| &bgp.neighbors).flat_map(|own| own.families.iter().flatten());
+        tables.iter().flat_map(|table| &table.routes).any(|route| route.prefix == default)
+            || control.ospf.iter().any(|own| own.default_route.is_some())
+            || control.isis.iter().any(|own| own.default_route.is_some())
+            || neighbors.into_iter().any(|own| own.default_route.is_some())
+    };
+    let others = network.device_ids().filter(|&other| other != device).map(|other| &network[other]);
+    others.filter(|other| other.control.is_dynamic()).any(offers)
+        || network.announcements.iter().any(|own| own.prefix == default)
 }
 
 pub type TableGaps = FxHashMap<DeviceId, Vec<(TableId, RouteGap)>>;

@@ -122,6 +122,14 @@ pub struct Installed {
 }
 
 impl Installed {
+    /// Why the route may not be in the table, as a tracked one may not.
+    pub(crate) fn doubt(&self) -> Option<&Arc<Unknown>> {
+        self.hops
+            .exits
+            .iter()
+            .find_map(|exit| if let Exit::Unknown(cause) = exit { Some(cause) } else { None })
+    }
+
     pub(crate) fn new(
         prefix: Prefix,
         hops: Arc<Hops>,

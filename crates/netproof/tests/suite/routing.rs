@@ -213,6 +213,33 @@ fn an_unread_static_route_may_or_may_not_beat_what_bgp_learns() {
     );
 }
 
+#[test]
+fn what_rests_on_a_tracked_route_is_in_doubt_too() {
+    let next_hops = |bgp: &str, more: &str, prefix: &str| {
+        let third = speaker(3, &[1, 2], "", more);
+        let routes =
+            "ip route 172.16.1.0 255.255.255.0 10.1.0.9 track 1\nip route 172.17.1.0 255.255.255.0 10.1.0.9
+ip route 0.0.0.0 0.0.0.0 10.1.0.9 track 1";
+        let (first, second) = (speaker(1, &[2, 3], bgp, routes), speaker(2, &[1, 3], "", ""));
+        let snapshot = load(&[("r1.cfg", &first), ("r2.cfg", &second), ("r3.cfg", &third)]);
+        let paths = crate::support::trace(&snapshot, "r2[Gi0/0]", &format!("icmp dst {prefix}")).paths;
+        paths
+            .iter()
+            .map(|path| (path.hops.len(), path.outcome))
+            .max_by_key(|(_, end)| *end == Outcome::Unknown)
+    };
+    let (doubted, network) = (Some((1, Outcome::Unknown)), " network 172.16.1.0 mask 255.255.255.0");
+    assert_eq!(next_hops(network, "", "172.16.1.7"), doubted);
+    let summed = format!("{network}\n aggregate-address 172.16.0.0 255.254.0.0");
+    assert_eq!(next_hops(&summed, "", "172.16.9.7"), doubted);
+    let kept = format!("{summed}\n network 172.17.1.0 mask 255.255.255.0");
+    assert_eq!(next_hops(&kept, "", "172.16.9.7"), Some((2, Outcome::NullRouted)));
+
+    let (default, rival) = (" network 0.0.0.0", "ip route 0.0.0.0 0.0.0.0 10.3.0.9 250");
+    assert_eq!(next_hops(default, "", "192.0.2.7"), Some((2, Outcome::Unknown)));
+    assert_eq!(next_hops(default, rival, "192.0.2.7"), doubted);
+}
+
 const ANNOUNCED: &str = "announce:\n  - {from: 192.168.19.9, prefixes: [0.0.0.0/0, 198.51.100.0/24], path: [9, 64500], communities: '9:1'}\n";
 
 #[test]

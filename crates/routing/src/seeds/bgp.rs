@@ -39,6 +39,9 @@ impl Sower<'_> {
                 };
                 attributes.metric = attributes.metric.or(start.metric);
                 if self.accepts(network.policy, &route, &mut attributes) {
+                    if network.needs_route {
+                        self.rest_on(bgp.table, network.prefix, &route);
+                    }
                     routes.push(self.seed(&route, attributes, network.span));
                 }
             }
@@ -79,7 +82,7 @@ impl Sower<'_> {
                 && !policies.is_empty())
             .then(|| within(Prefix::all(family)).into_iter().map(as_route).collect());
             for policy in policies {
-                let edits = self.edits_of_any(policy, of_bgp.as_ref().unwrap_or(&rib.0));
+                let edits = self.edits_of_any(policy, bgp.table, of_bgp.as_ref().unwrap_or(&rib.0));
                 self.seeds.bgp.conditions_met.extend(edits.map(|edits| (policy, edits)));
             }
         }
@@ -93,19 +96,19 @@ impl Sower<'_> {
         start: &Attributes,
         mut parts: Vec<(Prefix, Attributes)>,
     ) -> Option<Seed> {
-        let rib = &self.ribs[table.index()];
+        let (rib, mut others) = (&self.ribs[table.index()], Vec::new());
         if aggregate.from_table {
             let is_rival =
                 |route: &Installed| route.protocol != Protocol::Aggregate && route.distance < distance;
             if rib.get(aggregate.prefix).is_some_and(is_rival) {
                 return None;
             }
-            let others = rib
-                .within(aggregate.prefix)
-                .iter()
-                .filter(|route| !matches!(route.protocol, Protocol::Bgp | Protocol::Local));
-            parts.extend(others.map(|route| (route.prefix, Attributes::default())));
+            others.extend(rib.within(aggregate.prefix).iter().filter(|route| {
+                route.prefix != aggregate.prefix && !matches!(route.protocol, Protocol::Bgp | Protocol::Local)
+            }));
         }
+        self.sum((table, aggregate.prefix), &others, parts.iter().map(|(prefix, _)| *prefix));
+        parts.extend(others.iter().map(|route| (route.prefix, Attributes::default())));
         parts.retain(|(prefix, _)| *prefix != aggregate.prefix);
         parts.first()?;
         let mut attributes = Attributes { protocol: Protocol::Aggregate, ..start.clone() };

@@ -79,6 +79,7 @@ impl Sower<'_> {
             let parts: Vec<&Installed> = parts
                 .filter(|route| self.accepts(aggregate.contributors, route, &mut route.as_attributes()))
                 .collect();
+            self.sum((aggregate.table, aggregate.prefix), &parts, std::iter::empty());
             let Some(first) = parts.iter().min_by_key(|route| (route.distance, route.prefix)) else {
                 continue;
             };

@@ -56,6 +56,10 @@ pub struct Seeds {
     /// Aggregates, the discard routes of summaries, and copies from other tables.
     pub generated: Vec<(TableId, Installed)>,
     pub doubts: Vec<(Prefix, Arc<Unknown>)>,
+    /// The default routes that it originates only if a condition holds.
+    pub unsure_defaults: Vec<(Prefix, Arc<Unknown>)>,
+    /// Each aggregate or summary with a few of its parts, none of which is unknown in itself.
+    pub parts: Vec<(Prefix, Prefix)>,
 }
 
 struct Sower<'a> {
@@ -75,8 +79,12 @@ pub fn sow(
     let (control, mut sower) = (&device.control, Sower { device, ribs, seeds: Seeds::default() });
     for term in control.policies.iter().flat_map(|policy| &policy.terms) {
         term.when.for_each_atom(&mut |atom| match *atom {
-            Match::RouteExists(table, prefix) if ribs[table.index()].get(prefix).is_some() => {
-                sower.seeds.bgp.existing.push((table, prefix))
+            Match::RouteExists(table, prefix) if let Some(route) = ribs[table.index()].get(prefix) => {
+                sower.seeds.bgp.existing.push((table, prefix));
+                sower
+                    .seeds
+                    .doubts
+                    .extend(route.doubt().map(|cause| (Prefix::all(prefix.family()), cause.clone())));
             }
             _ => {}
         });
@@ -135,11 +143,38 @@ impl Sower<'_> {
         accepted
     }
 
+    /// The prefix is announced only while that route is in the table.
+    fn rest_on(&mut self, table: TableId, prefix: Prefix, route: &Installed) {
+        if let Some(cause) = route.doubt().filter(|cause| !self.is_gap(table, prefix, cause)) {
+            let list =
+                if prefix.length() == 0 { &mut self.seeds.unsure_defaults } else { &mut self.seeds.doubts };
+            list.push((prefix, cause.clone()));
+        }
+    }
+
+    /// Notes what keeps an aggregate alive: routes of the table, and `others`.
+    fn sum(
+        &mut self,
+        (table, prefix): (TableId, Prefix),
+        routes: &[&Installed],
+        others: impl Iterator<Item = Prefix>,
+    ) {
+        const ENOUGH: usize = 16;
+        let (before, sure) = (self.seeds.parts.len(), routes.iter().filter(|route| route.doubt().is_none()));
+        let parts = sure.map(|route| route.prefix).chain(others).filter(|part| *part != prefix);
+        self.seeds.parts.extend(parts.take(ENOUGH).map(|part| (prefix, part)));
+        if let Some(route) = routes.first().filter(|_| self.seeds.parts.len() == before) {
+            self.rest_on(table, prefix, route);
+        }
+    }
+
     /// If the policy accepts one of the routes: what it sets on that route, and nothing else.
-    fn edits_of_any(&mut self, policy: PolicyId, routes: &[Installed]) -> Option<Attributes> {
-        routes.iter().find_map(|route| {
+    fn edits_of_any(&mut self, policy: PolicyId, table: TableId, routes: &[Installed]) -> Option<Attributes> {
+        let by_doubt = |is_sure| routes.iter().filter(move |route| route.doubt().is_none() == is_sure);
+        by_doubt(true).chain(by_doubt(false)).find_map(|route| {
             let (seen, mut edited) = (route.as_attributes(), route.as_attributes());
             self.accepts(Some(policy), route, &mut edited).then_some(())?;
+            self.rest_on(table, Prefix::all(route.prefix.family()), route);
             let mut edits = Attributes {
                 metric: edited.metric.filter(|_| edited.metric != seen.metric),
                 route_type: if edited.route_type == seen.route_type {
@@ -285,10 +320,7 @@ impl Sower<'_> {
                 if !self.accepts_preset(statement.policy, &route, &mut attributes, preset) {
                     continue;
                 }
-                // A route that may or may not be in the table, such as a tracked one.
-                if let Some(Exit::Unknown(cause)) =
-                    route.hops.exits.iter().find(|exit| matches!(exit, Exit::Unknown(_)))
-                {
+                if let Some(cause) = route.doubt() {
                     if !self.is_gap(own.2, route.prefix, cause) {
                         self.seeds.doubts.push((route.prefix, cause.clone()));
                     }
@@ -343,6 +375,7 @@ impl Sower<'_> {
             let parts: Vec<Seed> = routes
                 .extract_if(.., |seed| summary.prefix.covers(seed.prefix) && seed.span != summary.span)
                 .collect();
+            self.sum((table, summary.prefix), &[], parts.iter().map(|seed| seed.prefix));
             let Some(best) =
                 parts.into_iter().min_by_key(|seed| (seed.attributes.route_type, seed.attributes.metric))
             else {
@@ -380,8 +413,12 @@ impl Sower<'_> {
             .get(Prefix::all(family))
             .filter(|route| (route.protocol, usize::from(route.process)) != (protocol, at));
         let edits = match default.condition {
-            Some(policy) => self.edits_of_any(policy, &self.ribs[table.index()].0)?,
-            None => (default.always || held.is_some()).then(Attributes::default)?,
+            Some(policy) => self.edits_of_any(policy, table, &self.ribs[table.index()].0)?,
+            None if default.always => Attributes::default(),
+            None => {
+                self.rest_on(table, Prefix::all(family), held?);
+                Attributes::default()
+            }
         };
         let route_type =
             if edits.route_type == RouteType::Own { default.route_type } else { edits.route_type };
