@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use netproof_model::control::{Term, Then};
-use netproof_model::{Action, Device, Network, Role, Route, Rule, TableId, Target, Unknown, unknown};
+use netproof_model::{Action, Chain, Device, Network, Role, Route, Rule, TableId, Target, Unknown, unknown};
 use netproof_sets::{Address, Addresses, Family, Prefix};
 use netproof_source::{SourceFile, Sources, Span};
 
@@ -31,7 +31,7 @@ const LEADING: &[&str] = &["set", "no", "ip", "ipv4", "ipv6", "config", "system"
 #[rustfmt::skip]
 const INNER: &[&str] = &[
     "family", "unit", "network", "redistribute", "area", "policy-statement", "route-filter", "term", "security-level",
-    "from", "nat", "object", "permit", "deny", "default", "shutdown",
+    "from", "nat", "object", "permit", "deny", "default", "shutdown", "zone-member",
 ];
 
 /// Each adds to every table of its device, and one is enough to make its answers unknown.
@@ -69,13 +69,27 @@ pub fn doubt_device(device: &mut Device, sources: &Sources) {
         doubt_steering(device, slip.span);
         doubt_policies(device, slip.span);
         doubt_routes(device, cause);
-        if slip.subject == Subject::Links {
+        // A route map that steers packets may have lost a whole clause.
+        let is_named = |chain: &Chain| chain.role != Role::Internal && slip.names(&chain.name);
+        if slip.subject == Subject::Links || device.chains.iter().any(is_named) {
             doubt_every_packet(device, cause());
-            if device.doubted_subnets.is_empty() {
-                let stated = stated_addresses(sources.file(slip.span.file));
-                device.doubted_subnets = stated.map(|(_, subnet)| subnet).collect();
-            }
         }
+        if slip.subject == Subject::Links {
+            doubt_interfaces(device, sources.file(slip.span.file), &slip);
+        }
+    }
+}
+
+fn doubt_interfaces(device: &mut Device, file: &SourceFile, slip: &Slip<'_>) {
+    if device.doubted_subnets.is_empty() {
+        device.doubted_subnets = stated_addresses(file).map(|(_, subnet)| subnet).collect();
+    }
+    // The line may have been a `no shutdown`, and a port that is down drops packets before any doubt.
+    let above = device.interfaces.iter().map(|own| own.span).filter(|own| *own < slip.span).max();
+    let named = |word: &&str| device.find_interface(word).or_else(|| device.interface_by_abbreviation(word));
+    let named: Vec<_> = slip.words.iter().filter_map(named).collect();
+    for id in device.interface_ids() {
+        device.interfaces[id.index()].up |= Some(device[id].span) == above || named.contains(&id);
     }
 }
 
@@ -144,6 +158,8 @@ fn slips<'a>(device: &Device, sources: &'a Sources) -> Vec<Slip<'a>> {
 fn has_one_form(line: &str) -> bool {
     match words(line).take(4).collect::<Vec<_>>()[..] {
         ["ip" | "ipv4" | "ipv6", "address", value, ..] => value.starts_with(|c: char| c.is_ascii_digit()),
+        ["zone-member", ..] => true,
+        ["route-target", _, value, _] => value.contains(':'),
         ["vrf", "definition" | "context" | "instance", _, _] => true,
         ["address", value, _, ..] => value.contains('/') && !line.contains([';', '{']),
         ["route-map", _, "permit" | "deny", ..] | ["ip", "access-list", "extended" | "standard", _] => true,

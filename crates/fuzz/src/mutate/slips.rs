@@ -109,6 +109,8 @@ pub fn make(kind: Kind, lines: &[&str], at: usize, dialect: &str, rng: &mut Rng)
                 || line.trim_end().ends_with(',')
                 || has(BEFORE_TEXT)
                 || has(BEFORE_LIST)
+                // The rest of the line is a regular expression, which may have spaces.
+                || line.contains("community-list expanded")
                 || line.contains(['<', '#', '}']);
             let option = format!(" {}{NONSENSE} 7", if dialect == "iptables" { "--" } else { "" });
             (!is_closed).then(|| Slip { word: NONSENSE.to_owned(), ..garbled(end..end, option) })

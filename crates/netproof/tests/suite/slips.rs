@@ -143,6 +143,8 @@ set security policies global policy P then permit\nset applications application 
         (format!("{NEAR}router ospf 1\n passive-interface Gi0/0"), "", " too"),
         (format!("{NEAR}router ospf 1\n default-metric 5"), "", " too"),
         (format!("{NEAR}router eigrp "), "45", "45q0"),
+        (format!("{NEAR}interface Gi0/0\n ipv6 eigrp "), "45", "45q0"),
+        ("frr version 8.4\nip route 0.0.0.0/0 ".to_owned(), "10.0.0.30", "10.0.0.300"),
         (format!("{NEAR}router bgp 1\n neighbor 10.0.0.2 update-source Gi0/0"), "", " too"),
         (format!("{NEAR}interface Serial1\n ip unnumbered Gi0/0"), " poll", " too"),
         (format!("{NEAR}router ospf 1\n redistribute eigrp "), "20", "2q0"),
@@ -167,6 +169,17 @@ set security policies global policy P then permit\nset applications application 
 }
 
 #[test]
+fn a_slip_in_a_junos_community_is_listed() {
+    let policy = "set routing-options autonomous-system 1\nset protocols bgp group g peer-as 2
+set protocols bgp group g neighbor 192.0.2.2 import IN\nset policy-options policy-statement IN from community C
+set policy-options policy-statement IN then reject\nset policy-options community C members 1:2";
+    let head = format!("{}{policy}\nset policy-options community C ", sample!("junos-set.cfg").1);
+    let unread = |end: &str| unread_lines(&load(&[("r1.cfg", &format!("{head}{end}\n"))]));
+    assert_eq!(unread("invert-match"), [0; 0]);
+    assert!(unread("invert-mtach").contains(&(head.lines().count() as u32)));
+}
+
+#[test]
 fn an_unread_entry_may_fill_a_reflexive_list() {
     let verdict = |entry: &str| {
         let lists =
@@ -185,8 +198,33 @@ fn a_stray_line_does_not_end_a_route_map_that_is_not_indented() {
 access-list 1 permit 10.1.0.7\naccess-list 2 permit 10.1.0.8
 route-map M permit 10\nunheard-of\nmatch ip address 1\nset ip next-hop 10.1.0.2
 route-map M permit 20\nmatch ip address 2\nset ip next-hop 10.1.0.3\n";
-    let snapshot = load(&[("r.cfg", config)]);
-    assert_eq!((unread_lines(&snapshot), finding_lines(&snapshot, Kind::DeadRule)), (vec![8], vec![]));
+    for config in [config.to_owned(), config.replace("\nip ", "\n ip ")] {
+        let snapshot = load(&[("r.cfg", &config)]);
+        assert_eq!((unread_lines(&snapshot), finding_lines(&snapshot, Kind::DeadRule)), (vec![8], vec![]));
+    }
+}
+
+#[test]
+fn a_slip_comes_before_whatever_would_stop_the_packet_without_the_line() {
+    let zones = "zone security A\nzone security B\nclass-map type inspect match-any C\n match protocol tcp
+policy-map type inspect P\n class type inspect C\n  inspect
+zone-pair security AB source A destination B\n service-policy type inspect P
+interface Gi0/0\n zone-member security A\ninterface Gi0/1\n zone-member security B\n";
+    let steering =
+        "interface Gi0/0\n ip policy route-map M\naccess-list 1 permit 10.1.0.7\nroute-map M permit 10
+ match ip address 1\n set interface Null0\nroute-map M permit 20\n set ip next-hop 10.0.0.2\n";
+    let intent = "require: [{block: {from: \"r[Gi0/0]\", to: 10.0.0.2, packets: tcp src 10.1.0.9}}]";
+    for (end, right, wrong) in [
+        ("interface Gi0/0\n shutdown\n no shutdown\n", "no shut", "no shuqt"),
+        (zones, "member security B", "member secuirty B"),
+        (zones, "match protocol", "mtach protocol"),
+        (steering, "route-map M permit 20", "ruote-map M permit 20"),
+    ] {
+        let with = |end: &str| {
+            verdicts(&load(&[("r.cfg", &(NEAR.replace("near", "r") + end)), ("netproof.yaml", intent)]))[0]
+        };
+        assert_eq!([with(end), with(&end.replace(right, wrong))], [Violated, Unknown], "{wrong}");
+    }
 }
 
 #[test]

@@ -54,6 +54,9 @@ fn add<'a>(
         ["tag", "vrf", "nexthop-vrf", "table", "onlink", "bfd", "label", "color", "segments", "from"];
     let gateway = words.parse::<Address>();
     let way = words.read(|word| (!OPTIONS.contains(&word) && word.parse::<u32>().is_err()).then_some(word));
+    if way.is_some_and(crate::slips::is_broken_value) {
+        return None;
+    }
     let (mut distance, mut tag, mut gateway_table) = (1, 0, table);
     while let Some(option) = words.word() {
         match option {

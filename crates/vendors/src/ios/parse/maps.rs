@@ -38,6 +38,13 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
+    pub(super) fn unknown_match(&mut self, map: usize) {
+        self.unread("this line of a class map is not known");
+        if let Some(class) = self.config.class_maps.at_mut(map) {
+            class.matches.push(Match::Other(self.span));
+        }
+    }
+
     fn class_match(&mut self, words: &[&'a str]) -> Match<'a> {
         match *words {
             // The list may be of either family, or of MAC addresses.

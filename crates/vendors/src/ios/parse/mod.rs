@@ -71,6 +71,7 @@ fn parser<'a>(file: &SourceFile, text: &'a Folded, flavor: Flavor) -> Parser<'a>
         block_indent: 0,
         block_closed: true,
         indents_blocks: false,
+        follows_stray: false,
         is_listing: false,
         selected: Vec::new(),
         named_by_ranges: 0,
@@ -127,6 +128,8 @@ struct Parser<'a> {
     block_closed: bool,
     /// Whether the latest block that had lines indented them.
     indents_blocks: bool,
+    /// The line above is not known, and so heads this one if this is indented.
+    follows_stray: bool,
     /// Whether the latest access list is in the output of `show access-lists`.
     is_listing: bool,
     selected: Vec<usize>,
@@ -146,6 +149,9 @@ impl<'a> Parser<'a> {
         self.negated = matches!(words, ["no" | "default", _, ..]);
         let words = &words[usize::from(self.negated)..];
         let indented = line.indent > self.block_indent && !matches!(self.mode, Mode::Preamble);
+        if std::mem::take(&mut self.follows_stray) && indented {
+            (self.mode, self.block_closed) = (Mode::Skipped, true);
+        }
         match words {
             [] => self.block_closed |= !indented,
             ["exit"] if self.exit_inner() => {}
@@ -270,6 +276,9 @@ impl<'a> Parser<'a> {
             Mode::RouteMap(..) if self.indent > self.block_indent && !is_rule(words) => {
                 self.unread(MALFORMED)
             }
+            Mode::ClassMap(map) if self.indent > self.block_indent && !is_rule(words) => {
+                self.unknown_match(map)
+            }
             Mode::PolicyMap(map) => self.unknown_class_action(map),
             Mode::Vrf(vrf) if self.indent > self.block_indent => self.unknown_vrf_line(vrf),
             Mode::Settings if self.indent > self.block_indent && !is_rule(words) => self.skip(),
@@ -291,10 +300,12 @@ impl<'a> Parser<'a> {
         // The line may open a block, or be noise within the open one. Staying in a block that is read
         // loses none of its lines, and those of a new block are unread there.
         let opens_list = words.get(1).is_some_and(|own| misspelt(own).unwrap_or(own) == "access-list");
-        let is_flat = !self.block_closed && !self.indents_blocks && self.indent <= self.block_indent;
+        let is_open = !self.block_closed && self.indent <= self.block_indent;
         match self.mode {
             Mode::AccessList(..) | Mode::Interface | Mode::Group(_) if !opens_list => {}
-            Mode::RouteMap(..) | Mode::ClassMap(_) | Mode::ZonePair(_) if !opens_list && is_flat => {}
+            Mode::RouteMap(..) | Mode::ClassMap(_) | Mode::ZonePair(_) if !opens_list && is_open => {
+                self.follows_stray = true
+            }
             _ => self.enter(Mode::Skipped),
         }
         self.block_closed = true;

@@ -19,6 +19,12 @@ pub struct Members {
 impl<'a> Lowering<'a> {
     fn members(&mut self, name: Node<'a>) -> Option<Rc<Members>> {
         let definition = self.definition("community", "community", name)?;
+        if let Some(stray) =
+            definition.children().find(|own| !matches!(own.word(), "members" | "invert-match"))
+        {
+            self.unknown_part(stray);
+            return None;
+        }
         let read = || {
             let words = definition.each(&["members"]).map(Node::word);
             // Link bandwidth weighs paths, and chooses none.

@@ -12,7 +12,7 @@ use crate::cisco::routing::dotted_number;
 use crate::ios::flavor::Flavor;
 use crate::ios::parse::{Parser, direction, family};
 use crate::ios::protocols::{Guard, Kind, Line, Link, Medium, PortSetting};
-use crate::slips::{MALFORMED, is_one_letter_off};
+use crate::slips::{MALFORMED, is_broken_value, is_one_letter_off};
 
 /// The distance of the discard route of an EIGRP summary.
 const SUMMARY_DISTANCE: u32 = 5;
@@ -150,6 +150,9 @@ impl<'a> Parser<'a> {
             }
             _ => return None,
         };
+        if process.is_some_and(is_broken_value) {
+            self.unread(MALFORMED);
+        }
         let is_default = if self.negated { &harmless::OFF_BY_DEFAULT } else { &harmless::ON_BY_DEFAULT };
         if link.is_none() && !harmless::LINK.begin(command) && !is_default.begin(command) {
             self.doubt(None, family);
