@@ -123,7 +123,7 @@ fn is_among_names(line: &str) -> bool {
     let words: Vec<&str> = line.split_whitespace().collect();
     line.contains("<member>")
         || line.contains("*/")
-        || ["* ", "**"].iter().any(|start| line.starts_with(start))
+        || ["* ", "**"].iter().any(|start| line.trim_start().starts_with(start))
         || matches!(words[..], ["set", .., "interface", _, _])
 }
 

@@ -143,6 +143,7 @@ set security policies global policy P then permit\nset applications application 
         (format!("{NEAR}router ospf 1\n passive-interface Gi0/0"), "", " too"),
         (format!("{NEAR}router ospf 1\n default-metric 5"), "", " too"),
         (format!("{NEAR}router eigrp "), "45", "45q0"),
+        (format!("{NEAR}interface Gi0/2\n channel-group "), "1", "1q0"),
         (format!("{NEAR}interface Gi0/0\n ipv6 eigrp "), "45", "45q0"),
         ("frr version 8.4\nip route 0.0.0.0/0 ".to_owned(), "10.0.0.30", "10.0.0.300"),
         (format!("{NEAR}router bgp 1\n neighbor 10.0.0.2 update-source Gi0/0"), "", " too"),
@@ -166,6 +167,21 @@ set security policies global policy P then permit\nset applications application 
         let line = head.matches('\n').count() as u32 + 1;
         assert_eq!((unread(right), unread(wrong)), (vec![], vec![line]), "{wrong}");
     }
+}
+
+#[test]
+fn a_misspelt_translation_may_take_a_packet_past_a_filter() {
+    let with = |verb: &str| {
+        let rules = format!(
+            "table ip t {{\nchain pre {{\ntype nat hook prerouting priority dstnat;\ntcp dport 443 {verb} to 192.0.2.7\n}}
+chain across {{\ntype filter hook forward priority filter; policy drop;\nip daddr 192.0.2.7 accept\n}}\n}}\n"
+        );
+        let snapshot = load(&[("r1.nft", &rules), sample!("r1.ip")]);
+        let paths =
+            crate::support::trace(&snapshot, "r1[eth1]", "tcp src 192.0.2.9 dst 203.0.113.9 dport 443").paths;
+        paths.iter().all(|path| path.outcome == netproof::Outcome::Denied)
+    };
+    assert_eq!(["dnat", "dnqat", "unheard-of"].map(with), [false, false, true]);
 }
 
 #[test]

@@ -129,9 +129,13 @@ impl<'a> Lowering<'a> {
 
     /// Routers test a condition only on export. Elsewhere it holds.
     fn route_exists(&mut self, name: Node<'a>, context: Context) -> Option<Formula<Match>> {
-        let test = self.definition("condition", "condition", name)?.get("if-route-exists")?;
+        let condition = self.definition("condition", "condition", name)?;
+        let test = condition.get("if-route-exists")?;
         let prefixes = || test.children().filter(|own| own.word() != "table");
-        if let Some(stray) = prefixes().find(|own| values::prefix(own.word()).is_none()) {
+        let others = condition.children().filter(|own| own.word() != "if-route-exists");
+        if let Some(stray) =
+            others.chain(prefixes().filter(|own| values::prefix(own.word()).is_none())).next()
+        {
             return Some(self.unknown_match(stray));
         }
         if matches!(context.purpose, Purpose::Import | Purpose::Selection) {

@@ -11,6 +11,7 @@ use super::lexer::{Cursor, HIDDEN_EXTENSION, Kind, Token, span_of, statements};
 use super::{CHAIN, SET, TableReader};
 use crate::linux::host::Site;
 use crate::linux::{conntrack, iptables};
+use crate::slips::is_one_letter_off;
 
 /// A rule that could not be read may do more than permit and deny if it has one of these words.
 const STEERING: &[&str] = &[
@@ -89,7 +90,8 @@ impl<'r, 'a> RuleReader<'r, 'a> {
     /// The matches that were read still narrow the rule, since nothing to their right runs without them.
     fn give_up(&mut self, statement: &'a [Token<'a>]) {
         self.table.host.unread(self.span, "a statement in this rule is not understood");
-        let mut steers = statement.iter().any(|token| STEERING.contains(&token.word()));
+        let is_steering = |word| STEERING.iter().any(|own| word == *own || is_one_letter_off(word, own));
+        let mut steers = statement.iter().map(Token::word).any(is_steering);
         for [before, token] in statement.array_windows() {
             if matches!(before.word(), "jump" | "goto") {
                 self.refer(CHAIN, token.text, false);

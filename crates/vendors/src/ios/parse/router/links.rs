@@ -83,6 +83,9 @@ impl<'a> Parser<'a> {
             ["bandwidth" | "speed" | "delay" | "mtu" | "channel-group"] => (None, None),
             _ => self.protocol_line(words)?,
         };
+        if setting.is_none() && words.get(1).is_some_and(|value| is_broken_value(value)) {
+            self.unread(MALFORMED);
+        }
         let (text, span, negated) = (self.text, self.span, self.negated);
         let setting = setting.filter(|setting| {
             !negated
