@@ -117,6 +117,11 @@ fn members_of_an_interface_range() {
 }
 
 #[test]
+fn length_of_a_name_in_a_range() {
+    unread_past(200, |length| file("r.cfg", format!("{IOS}interface range {}1 - 50\n", "x".repeat(length))));
+}
+
+#[test]
 fn members_of_a_glob_of_ports() {
     unread_past(4095, |last| {
         let ports = format!("auto bridge\niface bridge\n    bridge-ports glob swp4000-{last}\n");

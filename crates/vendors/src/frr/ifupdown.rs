@@ -9,6 +9,7 @@ use super::interfaces::{Links, add_address, add_shared_address, doubt_arrivals};
 use super::router::{doubt, table};
 use super::sections::Sections;
 use crate::cisco::Words;
+use crate::shared::MAX_RANGE_NAME;
 use crate::shared::gaps::add_leased_route;
 use crate::slips::MALFORMED;
 
@@ -228,7 +229,8 @@ impl Reader<'_, '_, '_> {
                     let start = before.trim_end_matches(|c: char| c.is_ascii_digit());
                     let end = after.trim_start_matches(|c: char| c.is_ascii_digit());
                     let numbers = range(&pattern[start.len()..pattern.len() - end.len()]);
-                    let (first, last) = numbers.filter(|(_, last)| *last < MAX_GLOB)?;
+                    let (first, last) =
+                        numbers.filter(|(_, last)| *last < MAX_GLOB && pattern.len() <= MAX_RANGE_NAME)?;
                     let names = (first..=last).map(|number| format!("{start}{number}{end}"));
                     ports.extend(names.map(|name| self.links.open(self.device, &name, span)));
                 }

@@ -2,6 +2,7 @@
 
 use super::flavor::Flavor;
 use crate::cisco::{Folded, Words};
+use crate::shared::MAX_RANGE_NAME;
 
 /// An abbreviation stands for the first kind that it begins.
 const KINDS: &[&str] = &[
@@ -89,7 +90,8 @@ pub fn read_range(words: &[&str], text: &Folded, flavor: Flavor) -> Option<Vec<S
                 (end.is_empty() || position(end) == position(start)).then_some(high)?
             }
         };
-        if start.is_empty() || names.len() + high.checked_sub(low)? as usize >= MAX_RANGE {
+        let is_name = (1..=MAX_RANGE_NAME).contains(&start.len());
+        if !is_name || names.len() + high.checked_sub(low)? as usize >= MAX_RANGE {
             return None;
         }
         names.extend((low..=high).map(|number| format!("{start}{number}")));

@@ -17,6 +17,9 @@ use std::sync::Arc;
 use netproof_model::{Atom, Chain, Condition, Decision, Device, InterfaceId, Role, Rule, Stage};
 use netproof_sets::Formula;
 
+/// Of a name in a range of interfaces, which is copied for each of them.
+pub const MAX_RANGE_NAME: usize = 200;
+
 pub fn enters_by(interfaces: impl IntoIterator<Item = InterfaceId>) -> Condition {
     by_interfaces(Atom::EntersBy, interfaces)
 }
