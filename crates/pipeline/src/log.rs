@@ -9,6 +9,8 @@ use rustc_hash::FxHashSet;
 
 /// Each unknown rule splits a flow, so a log that named them all would cost the square of their number.
 pub(crate) const MAX_REASONS: usize = 64;
+/// Past this many events, calls and returns are left out: each further one would copy the whole log.
+const MAX_DETOURS: usize = 2000;
 
 /// Copies share their events until one of them gains another.
 #[derive(Clone, Default)]
@@ -54,7 +56,9 @@ impl Log {
     }
 
     pub(crate) fn note(&mut self, event: Event, device: &Device) {
-        if !(event.is_reason(device) && self.has_reasons_enough(device)) {
+        let is_needless = self.len() >= MAX_DETOURS && event.is_detour(device)
+            || event.is_reason(device) && self.has_reasons_enough(device);
+        if !is_needless {
             self.push(event);
         }
     }
@@ -103,6 +107,12 @@ pub enum Event {
 }
 
 impl Event {
+    fn is_detour(&self, device: &Device) -> bool {
+        let Event::Rule(chain, rule) = *self else { return false };
+        let action = &device[chain].rules[rule].action;
+        action.callee().is_some() || matches!(action, Action::Return | Action::Continue)
+    }
+
     /// Whether all that it says is why the flow is uncertain.
     fn is_reason(&self, device: &Device) -> bool {
         match *self {

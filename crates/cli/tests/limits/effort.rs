@@ -27,6 +27,12 @@ fn calls_of_chains() {
 }
 
 #[test]
+fn calls_that_a_trace_shows() {
+    let command = "test . --filter FORWARD 'udp src 10.0.0.1 dst 10.0.0.2 sport 1 dport 1'";
+    iptables_chains(17, 2).expect(command, answers("deny: "));
+}
+
+#[test]
 fn calls_of_route_policies() {
     let rows = [(15, answers("\n1 route: 1 bgp.")), (30, answers("call each other too often"))];
     table("routes . --prefix 203.0.113.0/24", &rows, |depth| route_map_calls(depth, 2));
