@@ -136,6 +136,7 @@ set security policies global policy P then permit\nset applications application 
         "class-map type inspect C\n match protocol tcp\npolicy-map type inspect P\n class type inspect C";
     for (head, right, wrong) in [
         (format!("{NEAR}vrf definition A\n"), " address-family ipv4", " address-family ivp4"),
+        (format!("{NEAR}ip vrf A\n route-target "), "import 1:1", "improt 1:1"),
         (format!("{NEAR}{zones}"), "", " too"),
         (format!("{NEAR}interface Gi0/0\n no shutdown"), "", " too"),
         (format!("{NEAR}interface Gi0/0\n shutdown force"), "", " too"),

@@ -61,7 +61,8 @@ impl<'a> Parser<'a> {
         let ways: &[_] = match *way {
             "import" => &[Direction::In],
             "export" => &[Direction::Out],
-            _ => &[Direction::In, Direction::Out],
+            "both" => &[Direction::In, Direction::Out],
+            _ => return None,
         };
         let (family, rest) = match rest {
             ["vpn-ipv4", rest @ ..] => (Some(Family::V4), rest),
