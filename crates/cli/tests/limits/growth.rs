@@ -384,6 +384,13 @@ fn the_diff_of_an_interface_in_many_zones() {
 }
 
 #[test]
+fn many_unread_lines_for_a_range_of_switch_ports() {
+    let lines = " unheard-of\n".repeat(30);
+    let files = file("r.cfg", format!("{IOS}interface range Ethernet2/1 - 3000\n switchport\n{lines}"));
+    files.expect_under(BRIEF, "routes .", crate::capped::answers("connected"));
+}
+
+#[test]
 fn many_unread_lines_and_many_interfaces() {
     let router = |last: &str| {
         let lines = each(2000, |at| format!("unheard-of {at}"));

@@ -83,10 +83,11 @@ impl<'c, 'a> Lowering<'c, 'a> {
     }
 
     pub(super) fn vlan_interfaces(&self, vlans: Option<&Vlans>) -> impl Iterator<Item = InterfaceId> {
-        self.ports.iter().map(|port| port.id).filter(move |&id| {
-            let vlan = self.device[id].name.strip_prefix("Vlan").and_then(|number| number.parse().ok());
-            vlan.is_some_and(|vlan| vlans.is_none_or(|vlans| vlans.iter().any(|range| range.contains(&vlan))))
-        })
+        let vlan_of =
+            |port: &Port| Some((port.id, self.device[port.id].name.strip_prefix("Vlan")?.parse().ok()?));
+        let all = self.vlan_interfaces.get_or_init(|| self.ports.iter().filter_map(vlan_of).collect());
+        let is_asked = move |vlan| vlans.is_none_or(|vlans| vlans.iter().any(|range| range.contains(vlan)));
+        all.iter().filter(move |(_, vlan)| is_asked(vlan)).map(|(id, _)| *id)
     }
 
     /// The packets that pass a port. Those of a switch port are routed by a VLAN's interface, and

@@ -20,6 +20,7 @@ mod standby;
 mod tunnels;
 mod zones;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use netproof_model::{
@@ -57,6 +58,7 @@ pub fn lower<'a>(
         config: &config,
         device,
         ports: Vec::new(),
+        vlan_interfaces: OnceCell::new(),
         interfaces: FxHashMap::default(),
         tables: FxHashMap::default(),
         lists: FxHashMap::default(),
@@ -83,6 +85,8 @@ struct Lowering<'c, 'a> {
     device: Device,
     /// The interfaces that have a block.
     ports: Vec<interfaces::Port<'c, 'a>>,
+    /// Those among them, each with its VLAN.
+    vlan_interfaces: OnceCell<Vec<(InterfaceId, u16)>>,
     interfaces: FxHashMap<&'c str, InterfaceId>,
     tables: FxHashMap<&'a str, TableId>,
     lists: FxHashMap<ListName<'a>, ChainId>,
