@@ -111,6 +111,14 @@ fn words_from_junos_groups() {
 }
 
 #[test]
+fn copies_of_an_asas_nat_rule() {
+    let rows = [(500, crate::capped::answers("connected")), (501, refused("is in the file over 500 times"))];
+    table("routes .", &rows, |count| {
+        file("r.cfg", ASA.to_owned() + &"nat (inside,outside) source dynamic any interface\n".repeat(count))
+    });
+}
+
+#[test]
 fn interfaces_of_an_asa() {
     table(
         "check .",
